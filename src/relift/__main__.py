@@ -1,0 +1,3 @@
+from relift.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The few classes and functions that `relift` exports."""

@@ -1,0 +1,1 @@
+"""Count queries, their SQL, and the Möbius transform."""

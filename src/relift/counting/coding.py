@@ -1,0 +1,33 @@
+"""The expressions that apply a fitted encoder inside the engine."""
+
+from relift.counting.expressions import Bin, Cell, Expression, Lookup, Quantity, Recode, apply
+from relift.database.schema import Column
+from relift.encoding.encoders import EMPTY, Bins, Categories, Encoder
+
+
+def as_text(column: Column) -> Expression:
+    cell = Cell(column.name)
+    return cell if column.storage in ("untyped", "text") else apply("text", cell)
+
+
+def quantity(column: Column, encoder: Bins) -> Expression:
+    return Quantity(Cell(column.name), encoder.notation)
+
+
+def bin_code(value: Expression, encoder: Bins) -> Expression:
+    return apply("coalesce", apply("+", Bin(value, encoder.edges), 1), EMPTY)
+
+
+def code(column: Column, encoder: Encoder) -> Expression:
+    """The column's code, never NULL. An unknown category is `(other)`, or else empty."""
+    if isinstance(encoder, Bins):
+        return bin_code(quantity(column, encoder), encoder)
+    if isinstance(encoder, Categories):
+        known = encoder.values[:-1] if encoder.has_other else encoder.values
+        position = apply("+", Lookup(as_text(column), known), 1)
+        return apply("coalesce", apply("%", position, encoder.size), EMPTY)
+    return apply("if", apply("is_null", Cell(column.name)), EMPTY, 1)
+
+
+def group(column: Column, encoder: Categories) -> Expression:
+    return Recode(code(column, encoder), encoder.groups)

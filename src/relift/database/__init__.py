@@ -1,0 +1,1 @@
+"""Schemas, sources and targets."""

@@ -1,0 +1,1 @@
+"""Simulate the clinic that the demo, the docs and the tests use."""

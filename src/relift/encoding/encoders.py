@@ -1,0 +1,92 @@
+"""An encoder maps a column's values to small codes. Code 0 is always the empty cell."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from msgspec import Struct
+
+from relift.encoding.notation import Notation
+from relift.tables.arrays import Floats, Ints
+
+EMPTY = 0
+OTHER = "(other)"
+
+
+class Categories(Struct, frozen=True, tag="categories"):
+    """Code i + 1 is `values[i]`.
+
+    Many categories also have `groups`, a coarser code for each code, for use in dense tables.
+    """
+
+    values: tuple[str, ...]
+    has_other: bool = False  # the last value stands for all that are not listed
+    groups: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.values) + 1
+
+
+class Bins(Struct, frozen=True, tag="bins"):
+    """Code i + 1 is a range of a quantity, within which values are a mixture of uniform pieces.
+
+    A piece runs from its low to its high, both included, in multiples of its step from the low; a
+    step of 0 is continuous. Bin i has the pieces from `starts[i]` up to the next start, the first
+    of which begins at the bin's edge.
+    """
+
+    notation: Notation
+    starts: tuple[int, ...]
+    lows: tuple[float, ...]
+    highs: tuple[float, ...]
+    steps: tuple[float, ...]
+    weights: tuple[float, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) + 1
+
+    @property
+    def edges(self) -> tuple[float, ...]:
+        return tuple(self.lows[start] for start in self.starts[1:])
+
+    def code(self, quantities: Floats | Ints) -> Ints:
+        codes = np.searchsorted(self.edges, quantities, side="right") + 1
+        return np.where(np.isnan(quantities), EMPTY, codes)
+
+    def ranges(self) -> tuple[Floats, Floats]:
+        """The least and the greatest quantity of each code, NaN for the empty cell."""
+        lows = np.minimum.reduceat(self.lows, self.starts)
+        highs = np.maximum.reduceat(self.highs, self.starts)
+        return np.append(np.nan, lows), np.append(np.nan, highs)
+
+    def draw(self, codes: Ints, uniform: Floats) -> Floats:
+        """A quantity for each code, from a number in [0, 1) each; NaN for the empty cell."""
+        weights = np.array(self.weights)
+        pieces = np.diff([*self.starts, len(weights)])
+        shares = weights / np.repeat(np.add.reduceat(weights, self.starts), pieces)
+        begins = np.cumsum(shares) - shares
+        begins[list(self.starts)] = np.arange(len(self.starts))
+        place = np.maximum(codes, 1) - 1 + np.minimum(uniform, 1 - 1e-9)
+        piece = np.searchsorted(begins, place, side="right") - 1
+        low, high, step = (np.take(part, piece) for part in (self.lows, self.highs, self.steps))
+        offset = (place - begins[piece]) / shares[piece] * (high - low + step)
+        offset = np.where(step > 0, np.floor(offset / np.where(step > 0, step, 1)) * step, offset)
+        return np.where(codes == EMPTY, np.nan, self.rounded(np.minimum(low + offset, high)))
+
+    def rounded(self, quantities: Floats) -> Floats:
+        decimals = self.notation.decimals
+        return quantities if decimals is None else np.round(quantities, decimals)
+
+
+class Placeholder(Struct, frozen=True, tag="placeholder"):
+    """A column that is never copied. Code 1 is any value."""
+
+    style: Literal["text", "identifier", "name", "address", "email", "phone", "binary"]
+
+    @property
+    def size(self) -> int:
+        return 2
+
+
+Encoder: TypeAlias = Categories | Bins | Placeholder

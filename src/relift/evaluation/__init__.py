@@ -1,0 +1,1 @@
+"""Compare a synthetic database with the real one."""

@@ -1,0 +1,30 @@
+"""Output files appear whole or not at all."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from relift.errors import ReliftError
+
+
+def check_free(path: Path, *, force: bool) -> None:
+    """Refuse an output file early, before the work that would fill it."""
+    if path.is_dir():
+        raise ReliftError(f"{path} is a folder. Name a file to write.")
+    if path.exists() and not force:
+        raise ReliftError(f"{path} exists. Choose another name, or replace it with --force.")
+
+
+@contextmanager
+def whole_file(path: Path, *, force: bool) -> Iterator[Path]:
+    """A draft to write, which takes the place of `path` once the block has succeeded."""
+    check_free(path, force=force)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".relift-", dir=path.parent) as folder:
+            draft = Path(folder) / path.name
+            yield draft
+            draft.replace(path)
+    except OSError as error:
+        raise ReliftError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -1,0 +1,1 @@
+"""Fit encoders, cohorts, structure and parameters from counts."""

@@ -1,0 +1,1 @@
+"""Colour passing, parfactor graphs and inference."""

@@ -1,0 +1,1 @@
+"""Terms, formulas and their parser."""

@@ -1,0 +1,1 @@
+"""The networks, their file and their exports."""

@@ -1,0 +1,1 @@
+"""Bounds, mechanisms and the ledger: a counter that wraps a counter."""

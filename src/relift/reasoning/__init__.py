@@ -1,0 +1,1 @@
+"""Queries, prediction and questions about cohorts."""

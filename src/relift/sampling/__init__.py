@@ -1,0 +1,1 @@
+"""Generate a database from a model."""
