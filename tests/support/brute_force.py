@@ -68,6 +68,11 @@ def remainder(a, b):
     return None if b == 0 else abs(a) % abs(b) * (-1 if a < 0 else 1)
 
 
+def search(pattern, value):
+    """As in RE2, where a final $ does not match before a final line break."""
+    return re.search(re.sub(r"\$$", r"\\Z", pattern), value, re.ASCII)
+
+
 def connective(decisive, *values):
     if decisive in values:
         return decisive
@@ -96,7 +101,7 @@ NULL_IF_ANY_IS = {
     "integer": lambda value: int(value) if isinstance(value, str) else round(value),
     "text": text,
     "length": len,
-    "matches": lambda value, pattern: re.search(pattern, value, re.ASCII) is not None,
+    "matches": lambda value, pattern: search(pattern, value) is not None,
 }
 AWARE_OF_NULL = {
     "least": lambda *values: min(present(values), default=None),
@@ -119,8 +124,7 @@ def quantity(value, notation):
     """Knows plain numbers and ISO dates and times; other notations have tests of their own."""
     try:
         if notation.kind == "number":
-            number = float(value)
-            return number if math.isfinite(number) else None
+            return float(value)
         if notation.kind == "time":
             time = datetime.time.fromisoformat(str(value))
             return (datetime.datetime.combine(EPOCH, time) - EPOCH).total_seconds()
@@ -266,6 +270,8 @@ class BruteForce:
             for place, row in enumerate(family):
                 if siblings.function == "earlier":
                     answers[row] = AGGREGATES["sum"](present(values[r] for r in family[:place]))
+                elif siblings.function == "sum":
+                    answers[row] = AGGREGATES["sum"](present(values[r] for r in family))
                 elif siblings.function == "previous":
                     answers[row] = values[family[place - 1]] if place else None
                 else:

@@ -1,6 +1,6 @@
 """SQL, in DuckDB's dialect, for the expressions that stay within one row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from relift.counting.expressions import (
     Apply,
@@ -14,9 +14,10 @@ from relift.counting.expressions import (
 from relift.counting.quantities import quantity_sql
 from relift.database.engine import literal
 
-INFIX = {"+", "-", "*", "%", "=", "!=", "<", "<=", ">", ">=", "and", "or"}
+INFIX = {"+", "-", "*", "=", "!=", "<", "<=", ">", ">=", "and", "or"}
 TEMPLATES = {
     "/": "(CAST({} AS DOUBLE) / NULLIF({}, 0))",
+    "%": "({} % NULLIF({}, 0))",
     "not": "(NOT {})",
     "is_null": "({} IS NULL)",
     "if": "CASE WHEN {} THEN {} ELSE {} END",
@@ -29,7 +30,8 @@ WINDOWS = {
     "previous": "LAG({value}) OVER ({window})",
     "earlier": "CAST(SUM({value}) OVER ({window} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
     " AS BIGINT)",
-    "count": "COUNT(*) OVER ({window})",
+    "count": "COUNT(*) OVER ({partition})",
+    "sum": "CAST(SUM({value}) OVER ({partition}) AS BIGINT)",
 }
 SHORT_LIST = 6  # up to here, comparing one value after another beats hashing
 
@@ -40,7 +42,7 @@ def constant_sql(value: int | float | str | None) -> str:
     if isinstance(value, str):
         return literal(value)
     if isinstance(value, float):  # an exponent makes it a double, where 0.1 would be a decimal
-        text = repr(float(value))
+        text = repr(float(value)).replace("inf", "1.7976931348623157e308")
         return f"({text if 'e' in text else text + 'e0'})"
     return f"({int(value)})" if value < 0 else str(int(value))
 
@@ -57,37 +59,38 @@ def scalar_sql(expression: Expression, operands: Sequence[str]) -> str:
         case Quantity(_, notation):
             return quantity_sql(operands[0], notation)
         case Bin(_, edges):
-            return _unless_null(operands[0], _bisect(operands[0], edges, 0))
+            return bisection(operands[0], [constant_sql(edge) for edge in edges], str)
         case Lookup(_, values):
-            return _unless_null(operands[0], _lookup(operands[0], values))
+            return f"CASE WHEN {operands[0]} IS NOT NULL THEN {_lookup(operands[0], values)} END"
         case Recode(_, codes):
-            return f"[{', '.join(map(str, codes))}][{operands[0]} + 1]"
+            entry = f"[{', '.join(map(str, codes))}][{operands[0]} + 1]"
+            return f"CASE WHEN {operands[0]} >= 0 THEN {entry} END"
         case Siblings(function, group):
-            partition, order = operands[: len(group)], operands[len(group) : -1]
-            window = f"PARTITION BY {', '.join(partition)}" if partition else ""
-            if order:
-                window += " ORDER BY " + ", ".join(f"{key} NULLS LAST" for key in order)
-            return WINDOWS[function].format(value=operands[-1], window=window)
+            keys, order = operands[: len(group)], operands[len(group) : -1]
+            partition = f"PARTITION BY {', '.join(keys)}" if keys else ""
+            ordering = ", ".join(f"{key} NULLS LAST" for key in order) or "NULL"
+            window = f"{partition} ORDER BY {ordering}"
+            return WINDOWS[function].format(value=operands[-1], window=window, partition=partition)
     raise TypeError(f"{type(expression).__name__} has no SQL within a row")
 
 
-def _unless_null(operand: str, sql: str) -> str:
-    return f"CASE WHEN {operand} IS NOT NULL THEN {sql} END"
+def bisection(operand: str, edges: Sequence[str], outcome: Callable[[int], str]) -> str:
+    """`outcome(n)` where n of the rising edges are at most the operand, in log n comparisons."""
 
+    def between(low: int, high: int) -> str:
+        if low == high:
+            return outcome(low)
+        middle = (low + high) // 2
+        below, above = between(low, middle), between(middle + 1, high)
+        return f"CASE WHEN {operand} < {edges[middle]} THEN {below} ELSE {above} END"
 
-def _bisect(operand: str, edges: tuple[float, ...], below: int) -> str:
-    if not edges:
-        return str(below)
-    middle = len(edges) // 2
-    lower = _bisect(operand, edges[:middle], below)
-    upper = _bisect(operand, edges[middle + 1 :], below + middle + 1)
-    return f"CASE WHEN {operand} < {constant_sql(edges[middle])} THEN {lower} ELSE {upper} END"
+    return f"CASE WHEN {operand} IS NOT NULL THEN {between(0, len(edges))} END"
 
 
 def _lookup(operand: str, values: tuple[str, ...]) -> str:
     if not values:
         return "0"
-    if len(values) <= SHORT_LIST:
+    if len(values) <= SHORT_LIST or len(set(values)) < len(values):
         branches = " ".join(f"WHEN {literal(value)} THEN {i}" for i, value in enumerate(values))
         return f"CASE {operand} {branches} ELSE {len(values)} END"
     member = f"TRY_CAST({operand} AS ENUM({', '.join(map(literal, values))}))"

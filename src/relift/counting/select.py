@@ -1,131 +1,138 @@
 """Compile expressions to one SELECT that gives their values for each row of a table."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import collections
+from collections.abc import Iterable, Sequence
 
-from relift.counting.expressions import Cell, Children, Constant, Expression, Parent, cells
-from relift.counting.query import Rows
-from relift.counting.scalars import constant_sql, scalar_sql
+from relift.counting.expressions import (
+    Apply,
+    Cell,
+    Children,
+    Constant,
+    Expression,
+    Parent,
+    Siblings,
+    cells,
+)
+from relift.counting.portable import expression_sql
+from relift.counting.scalars import constant_sql
+from relift.counting.scope import Crossing, Scope, beyond, from_clause, keys_equal
+from relift.counting.storages import Storages
 from relift.database.engine import Source, quoted
-from relift.database.schema import Link
 
-HASH_RANGE = 2_147_483_647  # a prime, small enough that a square fits in 64 bits
+__all__ = ["Across", "by_crossing", "keys_equal", "select_across", "select_rows"]
+
+Across = Parent | Children
+REPEATING = {"text", "integer", "floor", "%", "least", "greatest"}  # in some dialect
+DEEPEST = 8  # parsers recurse, so a longer chain of operators goes on in the next layer
 
 
-def select_rows(source: Source, rows: Rows, expressions: Sequence[Expression]) -> str:
+def select_rows(source: Source, rows: Scope, expressions: Sequence[Expression]) -> str:
     """A SELECT whose column `e0`, `e1`, … is each expression.
 
-    Every distinct subexpression is computed once: the first layer reads the cells and makes one
-    join per link, and each further layer adds what can be computed from the layers before.
+    Every distinct subexpression is computed once. The first layer reads the cells and makes one
+    join per link; each further layer names what is used twice, and passes on what is still needed.
     """
-    depths: dict[Expression, int] = {}
-    for expression in expressions:
-        _measure(expression, depths)
-    names = {expression: f"v{i}" for i, expression in enumerate(depths)}
-    layers: dict[int, list[Expression]] = defaultdict(list)
-    for expression, depth in depths.items():
-        layers[depth].append(expression)
+    ordered = _operands_first(expressions)
+    named = _worth_a_name(ordered, expressions)
+    names = {e: f"v{i}" for i, e in enumerate(ordered) if e in named}
+    storages = Storages(source.schema)
+    layer: dict[Expression, int] = {}  # the first in which it can be computed
+    last_use: dict[Expression, int] = {}
 
-    def reference(expression: Expression) -> str:
-        if isinstance(expression, Constant):
-            return constant_sql(expression.value)
+    def use(expression: Expression, at: int) -> str:
+        if expression not in names:
+            return compute(expression, at)
+        last_use[expression] = max(at, last_use.get(expression, 0))
         return names[expression]
 
-    sql = _first_layer(source, rows, {leaf: names[leaf] for leaf in layers.pop(0, [])})
-    for depth in sorted(layers):
-        computed = (
-            f"{scalar_sql(e, [reference(operand) for operand in e.operands])} AS {names[e]}"
-            for e in layers[depth]
-        )
-        sql = f"SELECT *, {', '.join(computed)} FROM ({sql}) AS s"
-    chosen = [f"{reference(e)} AS e{i}" for i, e in enumerate(expressions)] or ["1 AS one"]
-    return f"SELECT {', '.join(chosen)} FROM ({sql}) AS s"
+    def compute(expression: Expression, at: int) -> str:
+        if isinstance(expression, Constant):
+            return constant_sql(expression.value)
+        operands = [use(operand, at) for operand in expression.operands]
+        types = [storages.of(rows.table, operand) for operand in expression.operands]
+        return expression_sql(expression, operands, types, source.engine.dialect)
+
+    for e in ordered:
+        layer[e] = max((max(1, layer[o] + (o in names)) for o in e.operands), default=0)
+    top = 1 + max((layer[e] for e in names), default=0)
+    computed = {e: f"{compute(e, layer[e])} AS {names[e]}" for e in names if layer[e]}
+    chosen = [f"{use(e, top)} AS e{i}" for i, e in enumerate(expressions)]
+
+    sql = _first_layer(source, rows, {e: names[e] for e in names if not layer[e]})
+    for at in range(1, top):
+        live = (e for e in names if layer[e] <= at < last_use[e])
+        sql = _select((computed[e] if layer[e] == at else names[e] for e in live), sql)
+    return _select(chosen, sql)
 
 
-def _measure(expression: Expression, depths: dict[Expression, int]) -> int:
-    if isinstance(expression, Constant):
-        return 0
-    if expression not in depths:
-        below = [_measure(operand, depths) for operand in expression.operands]
-        depths[expression] = 1 + max(below) if below else 0
-    return depths[expression]
+def select_across(source: Source, rows: Scope, crossing: Crossing, leaves: Sequence[Across]) -> str:
+    """A SELECT of the link's far columns, then of the leaves, with one row for each key."""
+    values = [leaf.value for leaf in leaves]
+    scope = beyond(source.schema, rows, crossing, values)
+    sql = select_rows(source, scope, [*cells(crossing.far), *values])
+    if crossing.upward:
+        return sql
+    storages = Storages(source.schema)
+    keys = [f"e{i}" for i in range(len(crossing.far))]
+    chosen = list(keys)
+    for i, leaf in enumerate(leaves, len(keys)):
+        assert isinstance(leaf, Children)
+        total = f"{leaf.aggregate.upper()}(e{i})"
+        storage = storages.of(crossing.link.parent, leaf)
+        if storage == "boolean":  # PostgreSQL has no MIN or MAX of these
+            total = f"({leaf.aggregate.upper()}(CAST(e{i} AS INTEGER)) = 1)"
+        elif storage == "integer" and leaf.aggregate == "sum":
+            total = f"CAST({total} AS BIGINT)"
+        chosen.append(f"{total} AS e{i}")
+    return f"{_select(chosen, sql)} GROUP BY {', '.join(keys)}"
 
 
-def _first_layer(source: Source, rows: Rows, leaves: dict[Expression, str]) -> str:
-    chosen = []
-    parents: dict[Link, list[Parent]] = defaultdict(list)
-    children: dict[Link, list[Children]] = defaultdict(list)
-    for leaf, name in leaves.items():
-        if isinstance(leaf, Cell):
-            chosen.append(f"t.{quoted(leaf.column)} AS {name}")
-        elif isinstance(leaf, Parent):
-            parents[leaf.link].append(leaf)
-        elif isinstance(leaf, Children):
-            children[leaf.link].append(leaf)
-
-    joins: list[str] = []
-
-    def join(link: Link, near: tuple[str, ...], sql: str, values: Sequence[Expression]) -> None:
-        alias = f"j{len(joins)}"
-        on = keys_equal(
-            source,
-            link,
-            [f"t.{quoted(column)}" for column in near],
-            [f"{alias}.e{i}" for i in range(len(near))],
-        )
-        joins.append(f" LEFT JOIN ({sql}) AS {alias} ON {on}")
-        chosen.extend(f"{alias}.e{i} AS {leaves[v]}" for i, v in enumerate(values, len(near)))
-
-    for link, values in parents.items():
-        wanted = [*cells(link.parent_columns), *(value.value for value in values)]
-        join(link, link.columns, select_rows(source, Rows(link.parent), wanted), values)
-    for link, aggregates in children.items():
-        join(link, link.parent_columns, _aggregate(source, rows, link, aggregates), aggregates)
-    where = f" WHERE {_sampled(source, rows)}" if rows.share < 1 else ""
-    relation = source.engine.relation(rows.table)
-    return f"SELECT {', '.join(chosen) or '1 AS one'} FROM {relation} AS t{''.join(joins)}{where}"
+def by_crossing(expressions: Iterable[Expression]) -> dict[Crossing, list[Across]]:
+    leaves: dict[Crossing, list[Across]] = collections.defaultdict(list)
+    for leaf in _operands_first(expressions):
+        if isinstance(leaf, Across):
+            leaves[Crossing(leaf.link, isinstance(leaf, Parent))].append(leaf)
+    return leaves
 
 
-def _aggregate(source: Source, parents: Rows, link: Link, aggregates: list[Children]) -> str:
-    rows = Rows(link.child)
-    if parents.sampled_by == link.parent_columns and _same_storage(source, link):
-        rows = Rows(link.child, parents.share, link.columns)
-    inner = select_rows(source, rows, [*cells(link.columns), *(a.value for a in aggregates)])
-    keys = ", ".join(f"e{i}" for i in range(len(link.columns)))
-    values = ", ".join(
-        f"{aggregate.aggregate.upper()}(e{i}) AS e{i}"
-        for i, aggregate in enumerate(aggregates, len(link.columns))
-    )
-    return f"SELECT {keys}, {values} FROM ({inner}) AS c GROUP BY {keys}"
+def _select(chosen: Iterable[str], inner: str) -> str:
+    return f"SELECT {', '.join(chosen) or '1 AS one'} FROM ({inner}) AS s"
 
 
-def _same_storage(source: Source, link: Link) -> bool:
-    child, parent = source.schema.table(link.child), source.schema.table(link.parent)
-    return all(
-        child.column(near).storage == parent.column(far).storage
-        for near, far in zip(link.columns, link.parent_columns, strict=True)
-    )
+def _operands_first(expressions: Iterable[Expression]) -> list[Expression]:
+    ordered: dict[Expression, None] = {}
+
+    def visit(expression: Expression) -> None:
+        if expression not in ordered:
+            for operand in expression.operands:
+                visit(operand)
+            ordered[expression] = None
+
+    for expression in expressions:
+        visit(expression)
+    return list(ordered)
 
 
-def keys_equal(source: Source, link: Link, left: Sequence[str], right: Sequence[str]) -> str:
-    """The join condition of a link, whose two ends are compared as text if their types differ."""
-    child, parent = source.schema.table(link.child), source.schema.table(link.parent)
-    conditions = []
-    for a, b, near, far in zip(left, right, link.columns, link.parent_columns, strict=True):
-        types = {child.column(near).storage, parent.column(far).storage}
-        comparable = len(types) == 1 or types <= {"integer", "decimal", "float"}
-        conditions.append(f"{a} = {b}" if comparable else f"CAST({a} AS TEXT) = CAST({b} AS TEXT)")
-    return " AND ".join(conditions)
+def _worth_a_name(ordered: Sequence[Expression], results: Sequence[Expression]) -> set[Expression]:
+    uses = collections.Counter(results)
+    for e in ordered:
+        once = isinstance(e, Apply) and e.operator not in REPEATING
+        uses.update(e.operands * (1 if once else 2))
+    named: set[Expression] = set()
+    depth: dict[Expression, int] = {}
+    for e in ordered:
+        depth[e] = 1 + max((depth[o] for o in e.operands if o not in named), default=0)
+        if isinstance(e, Cell | Across | Siblings) or depth[e] > DEEPEST or uses[e] > 1:
+            named.add(e)
+    return {e for e in named if not isinstance(e, Constant)}
 
 
-def _sampled(source: Source, rows: Rows) -> str:
-    """Keep a row by a hash made of arithmetic and MD5, which all engines compute alike."""
-    state = "CAST(1 AS BIGINT)"
-    for name in rows.sampled_by:
-        cell = f"t.{quoted(name)}"
-        if source.schema.table(rows.table).column(name).storage == "integer":
-            number = f"ABS(CAST({cell} AS BIGINT) % {HASH_RANGE})"
-        else:
-            number = f"CAST('0x' || SUBSTRING(MD5(CAST({cell} AS TEXT)), 1, 7) AS BIGINT)"
-        state = f"(({state} + COALESCE({number}, 0)) * 1327217885 % {HASH_RANGE})"
-    return f"({state} * {state} % {HASH_RANGE}) < {int(rows.share * HASH_RANGE)}"
+def _first_layer(source: Source, rows: Scope, leaves: dict[Expression, str]) -> str:
+    chosen = [f"t.{quoted(e.column)} AS {v}" for e, v in leaves.items() if isinstance(e, Cell)]
+    joins = ""
+    for n, (crossing, values) in enumerate(by_crossing(leaves).items()):
+        near = [f"t.{quoted(column)}" for column in crossing.near]
+        on = keys_equal(source, crossing.link, near, [f"j{n}.e{i}" for i in range(len(near))])
+        joins += f" LEFT JOIN ({select_across(source, rows, crossing, values)}) AS j{n} ON {on}"
+        chosen += [f"j{n}.e{i} AS {leaves[v]}" for i, v in enumerate(values, len(near))]
+    return f"SELECT {', '.join(chosen) or '1 AS one'} {from_clause(source, rows, joins)}"

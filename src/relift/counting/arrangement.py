@@ -1,0 +1,141 @@
+"""Joins, aggregates and windows over arrays that are held in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relift.counting.kernels import integers
+from relift.tables.arrays import Ints
+
+ROOM = 2**62
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """Each row's value as a place among the `distinct` ones, of which NULL may be one."""
+
+    places: Ints
+    distinct: pa.Array
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.places.nbytes + self.distinct.nbytes)
+
+    def sorted(self) -> "Numbered":
+        order = np.asarray(pc.array_sort_indices(self.distinct))
+        rank = np.empty(len(order), np.int32)
+        rank[order] = np.arange(len(order))
+        return Numbered(rank[self.places], self.distinct.take(order))
+
+
+def numbered(values: pa.Array) -> Numbered:
+    if values.null_count == len(values):
+        return Numbered(np.zeros(len(values), np.int32), values[:1])
+    encoded = pc.dictionary_encode(values, null_encoding="encode")
+    return Numbered(np.asarray(encoded.indices), encoded.dictionary)
+
+
+def combined(columns: Sequence[Numbered], length: int) -> tuple[Ints, int]:
+    """One number for each row that sorts as its places do, and a bound on those numbers."""
+    key, size = np.zeros(length, np.int64), 1
+    for column in columns:
+        if size * len(column.distinct) > ROOM:
+            found, key = np.unique(key, return_inverse=True)
+            size = len(found)
+        key = key * len(column.distinct) + column.places
+        size *= len(column.distinct)
+    return key, size
+
+
+def matches(near: Sequence[pa.Array], far: Sequence[pa.Array]) -> pa.Array:
+    """For each near row, the position of the far row with the same key, or NULL."""
+    if len(near) == 1:
+        return pc.index_in(near[0], value_set=far[0], skip_nulls=True)
+    both = [pa.concat_arrays(pair) for pair in zip(near, far, strict=True)]
+    key, _ = combined([numbered(column) for column in both], len(both[0]))
+    keys = pa.array(key, mask=np.any([np.asarray(column.is_null()) for column in both], axis=0))
+    return matches([keys[: len(near[0])]], [keys[len(near[0]) :]])
+
+
+def aggregated(aggregate: str, values: pa.Array, owners: pa.Array, length: int) -> pa.Array:
+    """For each of `length` parents, the aggregate of the values that it owns."""
+    usable = pc.and_(owners.is_valid(), values.is_valid())
+    owner, values = integers(owners.filter(usable), 0), values.filter(usable)
+    counts = np.bincount(owner, minlength=length)
+    if aggregate == "count":
+        childless = np.bincount(integers(owners.drop_null(), 0), minlength=length) == 0
+        return pa.array(counts, mask=childless)
+    if aggregate == "sum" and (
+        pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)
+    ):
+        totals = np.bincount(owner, np.asarray(values.cast(pa.float64())), length)
+        return pa.array(totals, pa.float64(), mask=counts == 0)
+    if aggregate == "sum":
+        return pa.array(summed(owner, integers(values, 0), length), mask=counts == 0)
+    ranked = numbered(values).sorted()
+    best = np.full(length, -1 if aggregate == "max" else len(ranked.distinct), np.int32)
+    (np.maximum if aggregate == "max" else np.minimum).at(best, owner, ranked.places)
+    return ranked.distinct.take(pa.array(best, mask=counts == 0))
+
+
+def summed(cells: Ints, weights: Ints | None, size: int) -> Ints:
+    """The exact total weight in each cell."""
+    if weights is None:
+        return np.bincount(cells, minlength=size)
+    totals = np.zeros(size, np.int64)
+    np.add.at(totals, cells, weights.astype(np.int64, copy=False))
+    if magnitude(weights) >= 2**63 and np.abs(np.bincount(cells, weights) / 2**63).max() >= 1:
+        raise OverflowError("a sum needs more than 64 bits")
+    return totals
+
+
+def magnitude(weights: Ints) -> int:
+    """A bound on every partial sum."""
+    return len(weights) * max(int(weights.max(initial=0)), -int(weights.min(initial=0)))
+
+
+@dataclass(frozen=True)
+class Families:
+    """Rows sorted by family and then in order, for the window functions."""
+
+    rows: Ints  # at each place
+    places: Ints  # of each row
+    starts: Ints  # the place where each row's family begins
+
+    @property
+    def nbytes(self) -> int:
+        return 3 * self.rows.nbytes
+
+    def window(self, function: str, values: pa.Array) -> pa.Array:
+        eldest = self.places == self.starts
+        if function == "position":
+            return pa.array(self.places - self.starts)
+        if function == "count":
+            return pa.array(np.bincount(self.starts)[self.starts])
+        if function == "previous":
+            return values.take(pa.array(self.rows[self.places - 1], mask=eldest))
+        numbers = integers(values, 0)
+        if function == "sum":
+            present = np.bincount(self.starts, np.asarray(values.is_valid()))[self.starts]
+            totals = summed(self.starts, numbers, len(numbers))
+            return pa.array(totals[self.starts], mask=present == 0)
+        if magnitude(numbers) >= 2**63:
+            summed(self.starts, numbers, len(numbers))  # refuses a family that overflows
+        none_yet = self._before(np.asarray(values.is_valid()).view(np.int8)) == 0
+        return pa.array(self._before(numbers), mask=none_yet)
+
+    def _before(self, numbers: Ints) -> Ints:
+        running = np.append(0, np.cumsum(numbers[self.rows], dtype=np.int64))
+        return np.asarray(running[self.places] - running[self.starts])
+
+
+def families(group: Sequence[Numbered], order: Sequence[Numbered], length: int) -> Families:
+    rows = np.argsort(combined([*group, *order], length)[0], kind="stable").astype(np.int32)
+    places = np.empty_like(rows)
+    places[rows] = np.arange(length)
+    family = combined(group, length)[0][rows]
+    begins = np.where(np.diff(family, prepend=-1) != 0, np.arange(length, dtype=np.int32), 0)
+    return Families(rows, places, np.maximum.accumulate(begins)[places])

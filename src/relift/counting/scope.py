@@ -1,0 +1,128 @@
+"""Which rows of a table a SELECT reads: all, a sample, or those that a sample reaches."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from relift.counting.expressions import Expression, Siblings, cells
+from relift.counting.portable import text_sql
+from relift.counting.query import Rows
+from relift.counting.storages import NUMERIC
+from relift.database.engine import Source, quoted
+from relift.database.schema import Link, Schema
+
+HASH_RANGE = 2_147_483_647  # a prime, small enough that a square fits in 64 bits
+HASHED_ALIKE = ("integer", "text", "untyped", "date")  # equal values have equal hashes
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """A link, followed from the `near` columns of one table to the `far` columns of `table`."""
+
+    link: Link
+    upward: bool
+
+    @property
+    def table(self) -> str:
+        return self.link.parent if self.upward else self.link.child
+
+    @property
+    def near(self) -> tuple[str, ...]:
+        return self.link.columns if self.upward else self.link.parent_columns
+
+    @property
+    def far(self) -> tuple[str, ...]:
+        return self.link.parent_columns if self.upward else self.link.columns
+
+
+@dataclass(frozen=True)
+class Reached:
+    """The rows that some row of `origin` is linked with."""
+
+    origin: "Rows | Reached"
+    crossing: Crossing
+
+    @property
+    def table(self) -> str:
+        return self.crossing.table
+
+
+Scope = Rows | Reached
+
+
+def beyond(schema: Schema, scope: Scope, crossing: Crossing, values: Sequence[Expression]) -> Scope:
+    """Few rows of the far table, but all that `values` need for the rows in `scope`.
+
+    A sample whose columns are part of the link is the same sample on the far side, with no join.
+    """
+    if isinstance(scope, Rows) and scope.share >= 1:
+        return Rows(crossing.table)
+    across = dict(zip(crossing.near, crossing.far, strict=True))
+    if isinstance(scope, Rows) and set(scope.sampled_by) <= across.keys():
+        near, far = schema.table(scope.table), schema.table(crossing.table)
+        columns = tuple(across[name] for name in scope.sampled_by)
+        types = [{near.column(n).storage, far.column(across[n]).storage} for n in scope.sampled_by]
+        alike = all(len(both) == 1 and both <= set(HASHED_ALIKE) for both in types)
+        if alike and _families_stay_whole(values, columns):
+            return Rows(crossing.table, scope.share, columns)
+    if _families_stay_whole(values, crossing.far):
+        return Reached(scope, crossing)
+    return Rows(crossing.table)
+
+
+def _families_stay_whole(values: Iterable[Expression], columns: tuple[str, ...]) -> bool:
+    """Whether choosing rows by `columns` keeps every sibling that the values look at."""
+    chosen_by, waiting, seen = set(cells(columns)), list(values), set()
+    while waiting:
+        expression = waiting.pop()
+        if isinstance(expression, Siblings) and not chosen_by <= set(expression.group):
+            return False
+        if expression not in seen:
+            seen.add(expression)
+            waiting += expression.operands
+    return True
+
+
+def from_clause(source: Source, scope: Scope, joins: str = "") -> str:
+    """The rows in scope under the alias `t`, with the joins."""
+    sql = f"FROM {source.engine.relation(scope.table)} AS t"
+    if isinstance(scope, Rows):
+        return sql + joins + (f" WHERE {_sampled(source, scope)}" if scope.share < 1 else "")
+    crossing = scope.crossing
+    keys = ", ".join(f"t.{quoted(name)} AS k{i}" for i, name in enumerate(crossing.near))
+    far = [f"t.{quoted(name)}" for name in crossing.far]
+    on = keys_equal(source, crossing.link, far, [f"k.k{i}" for i in range(len(far))])
+    reaching = f"SELECT DISTINCT {keys} {from_clause(source, scope.origin)}"
+    return f"{sql} JOIN ({reaching}) AS k ON {on}{joins}"
+
+
+def compared_as_text(schema: Schema, link: Link) -> list[bool]:
+    """For each column of a link, whether its two ends have types that cannot be compared."""
+    child, parent = schema.table(link.child), schema.table(link.parent)
+    types = (
+        {child.column(near).storage, parent.column(far).storage}
+        for near, far in zip(link.columns, link.parent_columns, strict=True)
+    )
+    return [len(both) > 1 and not both <= set(NUMERIC) for both in types]
+
+
+def keys_equal(source: Source, link: Link, left: Sequence[str], right: Sequence[str]) -> str:
+    """The join condition of a link, whose two ends are compared as text if their types differ."""
+    return " AND ".join(
+        f"CAST({a} AS TEXT) = CAST({b} AS TEXT)" if as_text else f"{a} = {b}"
+        for a, b, as_text in zip(left, right, compared_as_text(source.schema, link), strict=True)
+    )
+
+
+def _sampled(source: Source, rows: Rows) -> str:
+    """Keep a row by a hash made of arithmetic and MD5, which all engines compute alike."""
+    state = "CAST(1 AS BIGINT)"
+    for name in rows.sampled_by:
+        cell = f"t.{quoted(name)}"
+        storage = source.schema.table(rows.table).column(name).storage
+        if storage == "integer":
+            number = f"ABS(CAST({cell} % {HASH_RANGE} AS BIGINT))"
+        else:
+            text = text_sql(cell, storage, source.engine.dialect)
+            number = f"CAST('0x' || SUBSTRING(MD5({text}), 1, 7) AS BIGINT)"
+        state = f"(({state} + COALESCE({number}, 0)) * 1327217885 % {HASH_RANGE})"
+    return f"({state} * {state} % {HASH_RANGE}) < {int(rows.share * HASH_RANGE)}"
