@@ -3,6 +3,7 @@
 from relift.counting.expressions import Bin, Cell, Expression, Lookup, Quantity, Recode, apply
 from relift.database.schema import Column
 from relift.encoding.encoders import EMPTY, Bins, Categories, Encoder
+from relift.encoding.notation import LARGEST
 
 
 def as_text(column: Column) -> Expression:
@@ -11,7 +12,11 @@ def as_text(column: Column) -> Expression:
 
 
 def quantity(column: Column, encoder: Bins) -> Expression:
-    return Quantity(Cell(column.name), encoder.notation)
+    """The column as a double; NULL where it is empty, unreadable, NaN or infinite."""
+    value = Quantity(Cell(column.name), encoder.notation)
+    if encoder.notation.kind != "number" or column.storage in ("integer", "decimal"):
+        return value
+    return apply("if", apply("<", apply("abs", value), LARGEST), value, None)
 
 
 def bin_code(value: Expression, encoder: Bins) -> Expression:

@@ -1,12 +1,49 @@
-"""SQL, in DuckDB's dialect, that reads a number, date or time as a double."""
+"""SQL, in DuckDB's dialect, that reads a number, date or time as a double.
 
+It uses TRY_CAST, TRY_STRPTIME, EPOCH, FLOOR, TRIM, REPLACE and REGEXP_MATCHES, and nothing else, so
+that another engine has little to translate. A cell that cannot be read gives NULL.
+"""
+
+from relift.database.engine import literal
+from relift.encoding.formats import ISO_FORMATS, SPACES, number_format, pattern
 from relift.encoding.notation import SECONDS_PER_DAY, Notation
 
 
 def quantity_sql(operand: str, notation: Notation) -> str:
-    if notation.kind == "number":
-        return f"TRY_CAST({operand} AS DOUBLE)"
-    if notation.kind == "time":
-        return f"EPOCH(TRY_CAST({operand} AS TIME))"
-    seconds = f"EPOCH(TRY_CAST({operand} AS TIMESTAMP))"
+    read = _number(operand, notation) if notation.kind == "number" else _moment(operand, notation)
+    if not notation.tokens:
+        return read
+    branches = " ".join(
+        f"WHEN {literal(token)} THEN CAST({literal(repr(quantity))} AS DOUBLE)"
+        for token, quantity in notation.tokens
+    )
+    return f"CASE {operand} {branches} ELSE {read} END"
+
+
+def _number(operand: str, notation: Notation) -> str:
+    text = f"CAST({operand} AS TEXT)"
+    parts = number_format(notation.format)
+    if not notation.format or parts is None:
+        # Widened directly, the 32-bit 0.7 would be 0.699999988 and fall below its bin's edge.
+        return f"TRY_CAST({text if notation.single else operand} AS DOUBLE)"
+    dropped = [parts.prefix.strip(), parts.suffix.strip(), parts.thousands, *SPACES, "’", ")"]
+    changes = dict.fromkeys(dropped, "") | {"(": "-", "−": "-", parts.point: "."}
+    plain = text
+    for old, new in changes.items():
+        if old not in ("", new):
+            plain = f"REPLACE({plain}, {literal(old)}, {literal(new)})"
+    matches = f"REGEXP_MATCHES({text}, {literal(pattern(notation))})"
+    return f"CASE WHEN {matches} THEN TRY_CAST({plain} AS DOUBLE) END"
+
+
+def _moment(operand: str, notation: Notation) -> str:
+    if notation.format not in ISO_FORMATS:
+        moment = f"TRY_STRPTIME(TRIM(CAST({operand} AS TEXT)), {literal(notation.format)})"
+        if notation.kind == "time":
+            moment = f"TRY_CAST({moment} AS TIME)"
+    elif notation.kind == "time":
+        moment = f"TRY_CAST({operand} AS TIME)"
+    else:
+        moment = f"TRY_CAST({operand} AS {'TIMESTAMPTZ' if notation.offsets else 'TIMESTAMP'})"
+    seconds = f"EPOCH({moment})"
     return f"FLOOR({seconds} / {SECONDS_PER_DAY})" if notation.kind == "date" else seconds

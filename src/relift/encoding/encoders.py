@@ -83,6 +83,8 @@ class Placeholder(Struct, frozen=True, tag="placeholder"):
     """A column that is never copied. Code 1 is any value."""
 
     style: Literal["text", "identifier", "name", "address", "email", "phone", "binary"]
+    part: Literal["whole", "first", "last"] = "whole"  # of a name
+    start: int | None = None  # identifiers that are numbers count up from here
 
     @property
     def size(self) -> int:

@@ -1,0 +1,41 @@
+"""What a column's name says of its contents. A name is public, so this reads no data."""
+
+import re
+
+from relift.encoding.encoders import Placeholder
+
+PEOPLE = (
+    "full|display|contact|customer|client|patient|employee|staff|person|member|student|doctor|"
+    "physician|owner|author|user|manager|parent|mother|father|spouse|guardian|holder|recipient"
+)
+PERSONAL = (
+    (Placeholder("email"), r"\be ?mail( address)?"),
+    (Placeholder("phone"), r"\b((tele|cell|mobile)?phone|fax|tel|telefon)( ?(number|no|nr))?"),
+    (Placeholder("phone"), r"\b(mobile|cell|contact) ?(number|no|nr)"),
+    (Placeholder("name", "first"), r"\b((first|given|middle|fore|nick|f) ?names?|vorname|prenom)"),
+    (Placeholder("name", "last"), r"\b((last|family|sur|maiden|l) ?name|nachname)"),
+    (Placeholder("name"), rf"\b({PEOPLE}) ?name"),
+    (Placeholder("identifier"), r"\b(ssn|mrn|iban|password|(ip|mac) ?address|passport( number)?)"),
+    (Placeholder("address"), r"\b(address|addr|street|street ?address|adresse)( ?line)?"),
+)
+CODES = r"\b(code|cd|zip|zipcode|postcode|fips|icd|dx|diag|diagnosis|ndc|drg|cpt|sku|naics|isco)"
+IDENTIFIERS = r"\b(id|uuid|guid|key|no|nr|number|ref|account|acct|serial|token|barcode)"
+
+
+def personal(name: str) -> Placeholder | None:
+    """The fake for a column named like `FirstName`, `home_phone` or `address2`."""
+    return next((fake for fake, ending in PERSONAL if _ends_in(ending, name)), None)
+
+
+def names_code(name: str) -> bool:
+    return _ends_in(CODES, name)
+
+
+def names_identifier(name: str) -> bool:
+    return _ends_in(IDENTIFIERS, name)
+
+
+def _ends_in(ending: str, name: str) -> bool:
+    """The last word decides: `phone_type` and `email_verified` hold no phones and no e-mail."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return re.search(f"{ending}$", " ".join(re.findall(r"[^\W\d_]+", spaced))) is not None

@@ -1,0 +1,164 @@
+"""Quantities as text, in their notation."""
+
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relift.encoding.formats import MONTHS, NumberFormat, fields, number_format, written_format
+from relift.encoding.literals import offset_seconds
+from relift.encoding.notation import SECONDS_PER_DAY, Notation
+from relift.tables.arrays import Floats, Ints
+
+MICROS = 1_000_000
+
+
+def spell(
+    quantities: Floats, notation: Notation, rng: np.random.Generator | None = None
+) -> pa.Array:
+    """The text of each quantity, null for NaN. Without `rng`, offsets are all the commonest."""
+    empty = np.isnan(quantities)
+    if empty.all():
+        return pa.nulls(len(quantities), pa.string())
+    filled = np.where(empty, quantities[np.argmin(empty)], quantities)
+    scale = 10.0 ** (notation.decimals or 0)
+    least, most = np.rint(filled.min() * scale), np.rint(filled.max() * scale)
+    on_grid = notation.decimals is not None and max(-least, most) < 2**53
+    if on_grid and most - least < len(filled) / 2 and len(notation.offsets) < 2:
+        # Fewer possible values than cells: each is spelled once.
+        texts = _spell(np.arange(least, most + 1) / scale, notation, rng)
+        places = (np.rint(filled * scale) - least).astype(np.int64)
+    else:
+        texts, places = _spell(filled, notation, rng), np.arange(len(filled))
+    for token, quantity in notation.tokens:
+        places[np.abs(filled - quantity) < 0.5 / scale] = len(texts)
+        texts = pa.concat_arrays([texts, pa.array([token])])
+    return texts.take(pa.array(places, mask=empty))
+
+
+def joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def numerals(numbers: Ints, width: int = 0) -> pa.Array:
+    """Whole numbers as text, filled with zeros to a width."""
+    text = pa.array(numbers).cast(pa.string())
+    return pc.ascii_lpad(text, width, "0") if width > 1 else text
+
+
+def microseconds(quantities: Floats, notation: Notation) -> Ints:
+    """Dates or times as whole microseconds, free of a double's error in the last places."""
+    if notation.kind == "date":
+        return np.floor(quantities).astype(np.int64) * (SECONDS_PER_DAY * MICROS)
+    decimals = 6 if notation.decimals is None else min(notation.decimals, 6)
+    whole = np.floor(quantities)
+    fraction = np.rint((quantities - whole) * 10**decimals).astype(np.int64)
+    result: Ints = whole.astype(np.int64) * MICROS + fraction * 10 ** (6 - decimals)
+    return result
+
+
+def _spell(quantities: Floats, notation: Notation, rng: np.random.Generator | None) -> pa.Array:
+    if notation.kind == "number":
+        return _numbers(quantities, notation)
+    return _moments(microseconds(quantities, notation), notation, rng)
+
+
+def _numbers(quantities: Floats, notation: Notation) -> pa.Array:
+    form = number_format(notation.format) or NumberFormat("", "", ".", "")
+    decimals, size = notation.decimals, np.abs(quantities)
+    if decimals is None or size.max() * 10.0**decimals >= 2**63:
+        negative = quantities < 0
+        digits = pc.replace_substring(pa.array(size).cast(pa.string()), ".", form.point)
+    else:
+        units = np.rint(size * 10.0**decimals).astype(np.int64)
+        negative = (quantities < 0) & (units > 0)
+        whole, fraction = np.divmod(units, 10**decimals)
+        digits = numerals(whole, notation.width)
+        if notation.width > 1 and negative.any():
+            digits = pc.if_else(pa.array(negative), numerals(whole, notation.width - 1), digits)
+        if form.thousands:
+            backwards = pc.replace_substring_regex(
+                pc.ascii_reverse(digits), r"(\d{3})", rf"\1{form.thousands}"
+            )
+            digits = pc.ascii_reverse(pc.ascii_rtrim(backwards, form.thousands))
+        if decimals:
+            digits = joined(digits, _fraction(fraction, decimals, notation, form.point))
+    if negative.any() or form.prefix or form.suffix:
+        digits = joined(pc.if_else(pa.array(negative), "-", ""), form.prefix, digits, form.suffix)
+    return digits
+
+
+def _fraction(fraction: Ints, decimals: int, notation: Notation, point: str) -> pa.Array:
+    """The decimal mark and what follows it; nothing, where all of that is trimmed."""
+    if 10**decimals < len(fraction):
+        return _fraction(np.arange(10**decimals), decimals, notation, point).take(fraction)
+    digits = numerals(fraction, decimals)
+    if notation.least_decimals is not None:
+        digits = pc.ascii_rpad(pc.ascii_rtrim(digits, "0"), notation.least_decimals, "0")
+    return pc.ascii_rtrim(joined(point, digits), point)
+
+
+def _moments(micros: Ints, notation: Notation, rng: np.random.Generator | None) -> pa.Array:
+    offsets = notation.offsets or ("+00:00",)
+    offset = _choose_offsets(micros, notation, rng)
+    micros = micros + np.array([offset_seconds(text) * MICROS for text in offsets])[offset]
+    moments = pa.array(micros, pa.timestamp("us"))
+    seconds = micros // MICROS % SECONDS_PER_DAY
+
+    def field(name: str) -> pa.Array | str:
+        match name:
+            case "%Y":
+                return numerals(pc.year(moments).to_numpy(), 4)
+            case "%y":
+                return _two_digits().take(pc.year(moments).to_numpy() % 100)
+            case "%m":
+                return _two_digits().take(pc.month(moments))
+            case "%b" | "%B":
+                names = ["", *(month[:3] if name == "%b" else month for month in MONTHS)]
+                return pa.array(names).take(pc.month(moments))
+            case "%d":
+                return _two_digits().take(pc.day(moments))
+            case "%H":
+                return _two_digits().take(seconds // 3600)
+            case "%I":
+                return _two_digits().take((seconds // 3600 - 1) % 12 + 1)
+            case "%p":
+                return pa.array(["AM", "PM"]).take(seconds // 43_200)
+            case "%M":
+                return _two_digits().take(seconds // 60 % 60)
+            case "%S":
+                return _two_digits().take(seconds % 60)
+            case "%f" | "%.":
+                decimals = 6 if notation.decimals is None else min(max(notation.decimals, 1), 6)
+                fraction = micros % MICROS // 10 ** (6 - decimals)
+                return _fraction(fraction, decimals, notation, "." if name == "%." else "")
+            case "%z":
+                return pa.array(offsets).take(offset)
+        return name
+
+    # A fraction that is trimmed to nothing takes its point with it.
+    return joined(*map(field, fields(written_format(notation).replace(".%f", "%."))))
+
+
+def _choose_offsets(micros: Ints, notation: Notation, rng: np.random.Generator | None) -> Ints:
+    """Draw by the month, so that summer time stays in the summer."""
+    if rng is None or not notation.offsets_by_month:
+        return np.zeros(len(micros), np.int64)
+    rows = np.array(notation.offsets_by_month, float)
+    rows += 1e-9 * rows.sum(axis=0)  # decides in the months that had no rows
+    ends = np.cumsum(rows / rows.sum(axis=1, keepdims=True))
+    month = months(micros)
+    place = np.searchsorted(ends, month + rng.random(len(micros)), side="right")
+    chosen: Ints = np.clip(place - month * rows.shape[1], 0, rows.shape[1] - 1)
+    return chosen
+
+
+def months(micros: Ints) -> Ints:
+    """The month of the year, from 0."""
+    return micros.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64) % 12
+
+
+@cache
+def _two_digits() -> pa.Array:
+    return numerals(np.arange(100), 2)

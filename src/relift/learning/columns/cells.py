@@ -1,0 +1,68 @@
+"""Text cells as quantities, exactly as the engine will read them."""
+
+from functools import cache
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relift.counting.quantities import quantity_sql
+from relift.encoding.formats import ISO_FORMATS, OFFSET, pattern
+from relift.encoding.notation import SECONDS_PER_DAY, Notation
+from relift.learning.columns.histogram import Histogram
+from relift.learning.columns.typed import finite
+from relift.tables.arrays import Floats
+
+MARKERS = (
+    r"^\s*((?i:n/?a|n\.a\.|[-+]?nan|nat|null|[-+]?inf(inity)?|<na>|#n/a|#div/0!|#value!|#num!)"
+    r"|None|\\N|[-–—?.]*)\s*$"
+)
+ISO_TIME = "(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:[.][0-9]+)?)?"
+ISO_DAY = "[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}"
+ISO = {
+    "date": f"^ *{ISO_DAY}(?:[ T]00:00(?::00(?:[.]0+)?)?)? *$",
+    "time": f"^ *{ISO_TIME} *$",
+    "timestamp": f"^ *{ISO_DAY}(?:[ T]{ISO_TIME}{OFFSET}?)? *$",
+}
+
+
+def without_markers(cells: Histogram) -> Histogram:
+    """Drop what stands for a missing number or date, unless the column cannot be empty."""
+    return cells.where(~cells.matches(MARKERS)) if cells.column.nullable else cells
+
+
+def quantities_of(cells: Histogram, notation: Notation) -> Floats:
+    """NaN for each value that is not in the notation. One column may mix the forms of ISO 8601."""
+    is_iso = notation.kind != "number" and notation.format in ISO_FORMATS
+    fits = cells.matches(ISO[notation.kind] if is_iso else pattern(notation))
+    quantities = np.full(len(cells), np.nan)
+    if fits.any():
+        quantities[fits] = _read(cells.where(fits).values, notation, is_iso)
+    return finite(quantities)
+
+
+def _read(texts: pa.Array, notation: Notation, is_iso: bool) -> Floats:
+    quantities: Floats
+    if notation.kind == "number" and not notation.format:
+        quantities = pc.ascii_trim(texts, " +").cast(pa.float64()).to_numpy()
+        return quantities
+    if is_iso and notation.kind != "time" and not notation.offsets:
+        try:  # Arrow reads the usual forms at once, and refuses the whole array otherwise
+            seconds = texts.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / 1e6
+            quantities = seconds // SECONDS_PER_DAY if notation.kind == "date" else seconds
+            return quantities
+        except pa.ArrowInvalid:
+            pass
+    with _connection().cursor() as cursor:
+        relation = cursor.from_arrow(pa.table({"cell": texts}).__arrow_c_stream__())
+        answer = relation.select(f"CAST({quantity_sql('cell', notation)} AS DOUBLE)")
+        quantities = answer.to_arrow_table().column(0).to_numpy()
+    return quantities
+
+
+@cache
+def _connection() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"threads": 1})
+    connection.execute("SET GLOBAL TimeZone = 'UTC'")
+    return connection

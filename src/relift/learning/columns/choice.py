@@ -1,0 +1,192 @@
+"""Decide what each column is, and fit its encoder."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relift.counting.coding import as_text
+from relift.counting.expressions import Cell, Expression
+from relift.counting.query import Counter, CountQuery, Rows, Tally
+from relift.database.schema import Column
+from relift.encoding.encoders import Bins, Categories, Encoder, Placeholder
+from relift.encoding.names import personal
+from relift.errors import warn
+from relift.learning.columns.bins import FEW, bins_for, fit_bins
+from relift.learning.columns.cells import without_markers
+from relift.learning.columns.codes import fit_numbers
+from relift.learning.columns.declared import (
+    declared_categories,
+    declared_measure,
+    declared_reading,
+    within_declaration,
+)
+from relift.learning.columns.histogram import Histogram, Reading
+from relift.learning.columns.moments import read_moments
+from relift.learning.columns.numbers import read_numbers, warn_if_ambiguous
+from relift.learning.columns.typed import read_typed
+from relift.learning.columns.words import fit_words, recognised
+
+FAKES = {
+    fake.style: fake
+    for fake in map(Placeholder, ("text", "identifier", "name", "address", "email", "phone"))
+}
+MOST_TOKENS = 8
+TOKEN_LENGTH = 16
+MOST_STRAYS = 0.02  # of the rows
+
+
+def fit_encoders(counter: Counter, wanted: Sequence[tuple[Rows, Column]]) -> list[Encoder]:
+    """An encoder for each column, from one batch of counts."""
+    known = [_without_looking(column) for _, column in wanted]
+    asked = [pair for pair, encoder in zip(wanted, known, strict=True) if encoder is None]
+    tallies = counter.tally([CountQuery(rows, (_raw(column),)) for rows, column in asked])
+    fitted = (
+        _fit(_histogram(rows.table, column, tally))
+        for (rows, column), tally in zip(asked, tallies, strict=True)
+    )
+    return [encoder or next(fitted) for encoder in known]
+
+
+def _without_looking(column: Column) -> Encoder | None:
+    if column.storage == "binary":
+        return Placeholder("binary")
+    fake, by_name = FAKES.get(column.declared.kind or ""), personal(column.name)
+    return by_name if fake and by_name and by_name.style == fake.style else fake
+
+
+def _is_listed(column: Column) -> bool:
+    declared = column.declared
+    return declared.kind in ("category", "boolean") or (
+        declared.kind is None and (declared.values is not None or column.storage == "boolean")
+    )
+
+
+def _raw(column: Column) -> Expression:
+    """Categories are looked up by the engine's own text for them."""
+    return as_text(column) if _is_listed(column) else Cell(column.name)
+
+
+def _histogram(table: str, column: Column, tally: Tally) -> Histogram:
+    values = tally.values[0]
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    cells = Histogram(table, column, values, np.asarray(tally.counts))
+    return cells.where(values.is_valid().to_numpy(zero_copy_only=False) & (cells.counts > 0))
+
+
+def _fit(cells: Histogram) -> Encoder:
+    if _is_listed(cells.column):
+        return declared_categories(cells.as_text())
+    measure = declared_measure(cells)
+    if len(cells) == 0:
+        return Categories(())
+    if measure is not None:
+        return _bins(_checked(declared_reading(cells, measure)))
+    reading = read_typed(cells)
+    if reading is not None:
+        return _fit_typed(reading)
+    if pa.types.is_nested(cells.values.type) or pa.types.is_interval(cells.values.type):
+        return Placeholder("text")
+    return recognised(cells) or _fit_text(cells.as_text())
+
+
+def _fit_typed(reading: Reading) -> Encoder:
+    cells = reading.cells
+    if reading.notation.kind != "number" or not reading.is_read.any():
+        return _bins(within_declaration(reading))
+    if personal(cells.column.name) and reading.notation.decimals == 0 and recognised(cells):
+        return Placeholder("identifier")
+    if pa.types.is_integer(cells.values.type) and _may_be_compact_dates(reading):
+        reading = read_moments(cells.as_text()) or reading
+    return _fit_reading(reading)
+
+
+def _fit_text(cells: Histogram) -> Encoder:
+    if not cells.probe().matches(r"\d").any():
+        return fit_words(cells)
+    present = without_markers(cells)
+    reading = read_numbers(present)
+    if reading is None or not reading.is_read.all() or _may_be_compact_dates(reading):
+        dates = read_moments(present)
+        if dates and (reading is None or dates.is_read.sum() >= reading.is_read.sum()):
+            reading = dates
+    if reading is None or not reading.is_read.any():
+        return fit_words(cells)
+    if reading.is_read.all():
+        return _fit_reading(reading)
+    return _fit_mixed(reading) or fit_words(cells)
+
+
+def _may_be_compact_dates(reading: Reading) -> bool:
+    least, most = np.min(reading.quantities), np.max(reading.quantities)
+    is_eight_digits = least >= 18_000_000 and most < 23_000_000
+    is_six_digits = least > 100 and 1_000 < most < 1_000_000 and len(reading.cells) > FEW
+    if not (reading.notation.decimals == 0 and (is_eight_digits or is_six_digits)):
+        return False
+    months, days = np.divmod(reading.quantities % 10_000, 100)
+    return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
+
+
+def _fit_reading(reading: Reading) -> Encoder:
+    if reading.notation.kind != "number":
+        return _bins(_checked(reading))
+    encoder = fit_numbers(within_declaration(reading))
+    if isinstance(encoder, Bins):
+        _warn_of_doubts(reading)
+    return encoder
+
+
+def _fit_mixed(reading: Reading) -> Encoder | None:
+    """Quantities among which some cells are something else; None if those are too many."""
+    cells, strays = reading.cells, reading.cells.where(~reading.is_read)
+    is_number = reading.notation.kind == "number"
+    if reading.is_read.sum() <= (FEW if is_number else len(strays)):
+        return None
+    if is_number and not isinstance(fit_numbers(reading), Bins):
+        return None  # codes, of which some have letters
+    lengths = pc.utf8_length(strays.values).to_numpy()
+    like_the_rest = strays.matches(r"^\s*[-+]?\d[-\d.,/: ]*$").any()
+    if len(strays) <= MOST_TOKENS and lengths.max() <= TOKEN_LENGTH and not like_the_rest:
+        return _bins(_with_tokens(_checked(reading)))
+    remedy = "Correct them, declare the column's `format`, or list them under `missing`."
+    fault = f"{strays.rows:,} of {cells.rows:,} cells, such as {strays.example()}, cannot be read"
+    if strays.rows <= max(MOST_STRAYS * cells.rows, 1) and cells.column.nullable:
+        warn(f"{cells.place}: {fault} as a {reading.notation.kind}, and count as empty. {remedy}")
+        return _bins(_checked(reading))
+    if strays.rows < cells.rows / 2 and (like_the_rest or not is_number):
+        warn(f"{cells.place}: {fault} as a {reading.notation.kind}, so it is text. {remedy}")
+    return None
+
+
+def _with_tokens(reading: Reading) -> Reading:
+    """Give each token a round quantity beyond the real ones: above for `>90`, and else below."""
+    quantities, unread = reading.quantities.copy(), np.flatnonzero(~reading.is_read)
+    tokens = reading.cells.where(~reading.is_read)
+    above = tokens.matches(r"^\s*[>≥]|\+\s*$")
+    least, most = np.nanmin(quantities), np.nanmax(quantities)
+    unit = 10.0 ** max(math.floor(math.log10(max(most - least, 1))) - 1, 0)
+    quantities[unread] = unit * np.where(
+        above, most // unit + np.cumsum(above), -(-least // unit) - np.cumsum(~above)
+    )
+    pairs = tuple(zip(tokens.values.to_pylist(), quantities[unread].tolist(), strict=True))
+    return Reading(reading.cells, reading.notation, quantities).written(tokens=pairs)
+
+
+def _checked(reading: Reading) -> Reading:
+    _warn_of_doubts(reading)
+    return within_declaration(reading)
+
+
+def _warn_of_doubts(reading: Reading) -> None:
+    if reading.notation.kind == "number" and pa.types.is_string(reading.cells.values.type):
+        warn_if_ambiguous(reading)
+
+
+def _bins(reading: Reading) -> Encoder:
+    values, counts = reading.distinct()
+    if len(values) == 0:
+        return Categories(())
+    return fit_bins(values, counts, reading.notation, bins_for(values, counts))

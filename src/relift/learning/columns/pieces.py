@@ -1,0 +1,164 @@
+"""Describe the values within a bin as a mixture of points and uniform pieces."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from relift.encoding.notation import Notation
+from relift.tables.arrays import Floats, Ints
+
+COMMON = 5  # rows, from which a value may be kept as it is
+MOST_SPIKES = 48  # in a bin
+SEGMENTS = 4  # in a bin, each of at least twice COMMON rows
+ROUND_NUMBERS = tuple(digit * 10**power for power in range(15) for digit in (1, 5))
+ROUND_SECONDS = (1, 60, 300, 900, 1_800, 3_600, 86_400)
+
+
+class Piece(NamedTuple):
+    low: float
+    high: float
+    step: float
+    weight: float
+
+
+def grid_of(values: Floats, notation: Notation) -> Ints | None:
+    """The values in units of their last decimal, or None if they are continuous."""
+    if notation.decimals is None or np.abs(values).max() * 10.0**notation.decimals >= 2**53:
+        return None
+    grid: Ints = np.rint(values * 10.0**notation.decimals).astype(np.int64)
+    return grid if grid[0] < grid[-1] else None
+
+
+class Shape:
+    """A column's histogram, with how round each value is."""
+
+    def __init__(self, values: Floats, counts: Ints, notation: Notation, least_spike: int) -> None:
+        self._values, self._counts, self._least_spike = values, counts, least_spike
+        self._scale = 10 ** (notation.decimals or 0)
+        self._steps = [0]  # in units of the grid; each divides the next
+        self._levels = np.zeros(len(values), np.intp)  # the coarsest step that divides the value
+        grid = grid_of(values, notation)
+        if grid is None:
+            return
+        # A few values can share a divisor by chance.
+        self._steps = [int(np.gcd.reduce(np.diff(grid))) if len(grid) > 2 * COMMON else 1]
+        seconds = [step * self._scale for step in ROUND_SECONDS]
+        for step in {"number": ROUND_NUMBERS, "date": ()}.get(notation.kind, seconds):
+            if self._steps[-1] < step <= grid[-1] - grid[0] and step % self._steps[-1] == 0:
+                self._levels += grid % step == 0
+                self._steps.append(step)
+
+    def pieces(self, first: int, last: int) -> list[Piece]:
+        """The mixture for the values from one position up to another."""
+        values, counts = self._values, self._counts
+        spikes = self._spikes(first, last)
+        pieces = [Piece(values[i], values[i], 0, counts[i]) for i in spikes]
+        is_rest = np.ones(last - first, bool)
+        is_rest[spikes - first] = False
+        rest = first + np.flatnonzero(is_rest)
+        if len(rest) == 0:
+            return pieces
+        through = np.cumsum(counts[rest])
+        rows = int(through[-1])
+        if len(rest) == 1 or rows < COMMON:  # too few to have a range of their own
+            return sorted([*pieces, *self._segment(rest, first, last - 1)])
+        segments = min(SEGMENTS, max(rows // (2 * COMMON), 1))
+        ranks = [rows * i // segments for i in range(1, segments)]
+        tails = [rows >> halvings for halvings in range(3, 12) if rows >> halvings >= 2 * COMMON]
+        ranks += tails if first == 0 else []
+        ranks += [rows - tail for tail in tails] if last == len(values) else []
+        cuts = [0]
+        for cut in sorted(np.searchsorted(through, ranks, side="right").tolist()):
+            if cuts[-1] + 2 <= cut <= len(rest) - 2:
+                cuts.append(cut)
+        for start, stop in pairwise([*cuts, len(rest)]):
+            pieces += self._segment(rest[start:stop], rest[start], rest[stop - 1])
+        return sorted(pieces)
+
+    def _spikes(self, first: int, last: int) -> Ints:
+        """The common values of a bin with few, and else those far above an even spread."""
+        counts = self._counts[first:last]
+        common = counts >= self._least_spike
+        if len(counts) <= MOST_SPIKES or self._least_spike == 1:
+            return first + np.flatnonzero(common)
+        if self._steps[0]:
+            places = (self._values[last - 1] - self._values[first]) * self._scale / self._steps[0]
+            even = counts.sum() / (places + 1)
+            common &= counts > 2 * even + 4 * math.sqrt(even)
+        spikes = np.flatnonzero(common)
+        return first + np.sort(spikes[np.argsort(-counts[spikes], kind="stable")[:MOST_SPIKES]])
+
+    def _segment(self, members: Ints, first: int, last: int) -> list[Piece]:
+        """Spread the members' rows from one value to another, as round as the members are."""
+        low, high = float(self._values[first]), float(self._values[last])
+        counts = self._counts[members]
+        rows = int(counts.sum())
+        mixture = self._roundness(members, high - low)
+        ranges = [(low, high, 1.0)]
+        at_bottom, at_top = first == 0, last == len(self._values) - 1
+        if (at_bottom or at_top) and low < high:
+            mean = float(self._values[members] @ (counts / rows))
+            ranges = self._outer(low, high, mean if rows >= COMMON else None, at_bottom, at_top)
+        pieces = []
+        for start, stop, part in ranges:
+            for step, weight in mixture:
+                pieces.append(self._aligned(start, stop, step, weight * part))
+        return pieces
+
+    def _outer(
+        self, low: float, high: float, mean: float | None, at_bottom: bool, at_top: bool
+    ) -> list[tuple[float, float, float]]:
+        """The ranges and shares of a segment that holds the least or the greatest value.
+
+        An extreme that is rare moves inward to a round distance. The segment is then split at its
+        mean, with the shares that keep that mean, since one outlier would drag an even spread.
+        """
+        fine = self._steps[0] / self._scale
+        unit = 10.0 ** math.floor(math.log10((high - low) / 10))
+        if unit > fine:
+            inner = (math.floor(low / unit) + 1) * unit, (math.ceil(high / unit) - 1) * unit
+            bottom = inner[0] if at_bottom and low and self._counts[0] < COMMON else low
+            top = inner[1] if at_top and high and self._counts[-1] < COMMON else high
+            low, high = self._snap(bottom, low), self._snap(top, low)
+        if mean is None or not low + fine < (middle := self._snap(mean, low)) < high - fine:
+            return [(low, high, 1.0)]
+        lower = (high - middle) / (high - low)
+        return [(low, middle, lower), (middle, high, 1 - lower)]
+
+    def _snap(self, value: float, origin: float) -> float:
+        """The nearest value to this one on the grid that passes through the origin."""
+        if not self._steps[0] or value == origin:
+            return value
+        steps = round((value - origin) * self._scale / self._steps[0])
+        return float((round(origin * self._scale) + steps * self._steps[0]) / self._scale)
+
+    def _roundness(self, members: Ints, span: float) -> list[tuple[int, float]]:
+        """How many rows to draw in each step.
+
+        Rows drawn in a fine step land on a coarser one now and then, so a coarser step gets only
+        the rows on it beyond those, and only if they are too many to be chance.
+        """
+        at_level = np.bincount(self._levels[members], self._counts[members], len(self._steps))
+        on_step = np.cumsum(at_level[::-1])[::-1].tolist()
+        mixture: list[tuple[int, float]] = []
+        step, left = self._steps[0], on_step[0]
+        for coarse, rows in zip(self._steps[1:], on_step[1:], strict=True):
+            if coarse > span * self._scale or rows < 2:
+                break
+            found = min(rows - sum(weight * fine / coarse for fine, weight in mixture), left)
+            by_chance = left * step / coarse
+            if found - by_chance > 3 * math.sqrt(by_chance) or found == left >= COMMON:
+                stay = (left - found) / (1 - step / coarse)
+                mixture += [(step, stay)] if stay > 0 else []
+                step, left = coarse, left - stay
+        return [*mixture, (step, left)]
+
+    def _aligned(self, low: float, high: float, step: int, weight: float) -> Piece:
+        if step != self._steps[0]:
+            first = -(-round(low * self._scale) // step) * step
+            last = round(high * self._scale) // step * step
+            if first <= last:
+                return Piece(first / self._scale, last / self._scale, step / self._scale, weight)
+        return Piece(low, high, self._steps[0] / self._scale, weight)
