@@ -1,7 +1,8 @@
 """Where a database's SQL runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import pyarrow as pa
@@ -32,6 +33,12 @@ class Source:
 
     schema: Schema
     engine: Engine
+    path: Path | None = None  # the file or folder, which no target may replace
+    discovered: bool = False  # the data had a say in the keys, so they are not public
+    # Both hold (table, column), of `untyped` columns. `guessed`: the format has types, but only
+    # cell by cell. `mistyped`: cells contradict the declared type, so the storage is not public.
+    guessed: frozenset[tuple[str, str]] = frozenset()
+    mistyped: frozenset[tuple[str, str]] = frozenset()
 
 
 def quoted(name: str) -> str:
@@ -40,3 +47,8 @@ def quoted(name: str) -> str:
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def listed(names: Iterable[str], alias: str = "") -> str:
+    """Column names for SQL, between commas."""
+    return ", ".join(f"{alias}.{quoted(name)}" if alias else quoted(name) for name in names)

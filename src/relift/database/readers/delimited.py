@@ -1,0 +1,141 @@
+"""CSV files and their kin.
+
+DuckDB reads a regular file directly. Any other goes through Python's `csv` first, which is slower
+but takes every line end, and can tell at which line a file is broken.
+"""
+
+import csv
+import gzip
+import itertools
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+import duckdb
+
+from relift.database.embedded import Embedded, file_literal
+from relift.database.engine import literal
+from relift.database.readers.grid import HEAD_ROWS, Head, column_names, store
+from relift.database.readers.stored import Stored
+from relift.database.schema_file import TableEntry
+from relift.errors import ReliftError
+
+DELIMITERS = ",;\t|"
+MAX_LINE = 1 << 24
+SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's
+
+
+def read_delimited(engine: Embedded, path: Path, table: str, entry: TableEntry) -> Stored:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    skip = entry.skip or 0
+    with _lines(path, entry) as text:
+        lines = list(itertools.islice(text, skip, skip + HEAD_ROWS))
+    delimiter = entry.delimiter
+    if lines and (told := SEPARATOR_LINE.fullmatch(lines[0])):
+        delimiter, lines, skip = told[1], lines[1:], skip + 1
+    if lines and "\0" in lines[0]:
+        raise _not_text(path, entry)
+    delimiter = delimiter or _delimiter(lines)
+    head = _head(lines, delimiter, skip)
+    names = column_names(head, table, entry, str(path))
+
+    def load(file: Path, compression: str, separator: str) -> Stored:
+        columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(names)))
+        longest = "" if file == path else f", max_line_size = {MAX_LINE}"
+        grid = (
+            f"read_csv({file_literal(file)}, auto_detect = false, header = true, quote = '\"', "
+            f"escape = '\"', delim = {literal(separator)}, columns = {{{columns}}}, "
+            f"compression = '{compression}', hive_partitioning = false{longest})"
+        )
+        return store(engine, table, names, grid, str(path))
+
+    # DuckDB reads a cut-off gzip file, or a quote after spaces, without complaint but wrongly.
+    padded = any(f'{delimiter} "' in line for line in lines)
+    if head[0][0] == 1 and not (entry.encoding or padded or path.suffix.lower() == ".gz"):
+        with suppress(duckdb.Error):
+            return load(path, "none", delimiter)
+    tidy = engine.scratch_file()
+    with _lines(path, entry) as text, tidy.open("w", encoding="utf-8", newline="") as file:
+        rows = _rows(itertools.islice(text, skip, None), delimiter, skip, len(names), path)
+        csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
+    stored = load(tidy, "none", ",")
+    tidy.unlink()
+    return stored
+
+
+@contextmanager
+def _lines(path: Path, entry: TableEntry) -> Iterator[Iterator[str]]:
+    def bounded(file: TextIO) -> Iterator[str]:
+        while line := file.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise ReliftError(f"{path} has a line of over {MAX_LINE:,} characters.")
+            yield line
+
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=entry.encoding or "utf-8-sig", newline="") as file:
+            yield bounded(file)
+    except UnicodeError as error:
+        raise _not_text(path, entry) from error
+    except LookupError as error:
+        raise ReliftError(f"{path}: there is no encoding '{entry.encoding}'.") from error
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ReliftError(f"{path} is a damaged gzip file: {error}. Copy it again.") from error
+
+
+def _not_text(path: Path, entry: TableEntry) -> ReliftError:
+    return ReliftError(
+        f"{path} is not {entry.encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding "
+        'at the top of the schema file, as in `encoding = "windows-1252"` or "utf-16".'
+    )
+
+
+def _head(lines: list[str], delimiter: str, skipped: int) -> Head:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+    head, line = [], skipped + 1
+    for row in reader:
+        cells = [unicodedata.normalize("NFC", cell.lstrip("\ufeff").strip()) for cell in row]
+        if any(cells):
+            head.append((line, cells))
+        line = skipped + reader.line_num + 1
+    return head
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The one under which most rows are as wide as the first, or failing that as each other."""
+
+    def merit(delimiter: str) -> tuple[int, int, int]:
+        widths = [len(cells) for _, cells in _head(lines, delimiter, 0)] or [1]
+        split = [width for width in widths if width > 1]
+        as_first = split.count(widths[0])
+        alike = max(map(split.count, split), default=0)
+        return as_first if 2 * as_first > len(widths) else 0, alike, widths[0]
+
+    return max(DELIMITERS, key=merit)
+
+
+def _rows(
+    lines: Iterable[str], delimiter: str, skipped: int, width: int, path: Path
+) -> Iterator[list[str]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
+    line = skipped + 1
+    try:
+        for row in reader:
+            if "".join(row).strip():
+                if len(row) < width or "".join(row[width:]).strip():
+                    raise ReliftError(
+                        f"{path}, line {line}: the row has {len(row)} cell(s), but the header has "
+                        f"{width}. Fill in or remove the row, and put quotes around any value "
+                        f"that contains {delimiter!r}."
+                    )
+                yield row[:width]
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise ReliftError(
+            f"{path}, line {line}: a quoted value is not closed properly ({error}). Close it, and "
+            'write any quote within it as "".'
+        ) from error

@@ -1,0 +1,143 @@
+"""SQLite files, where a column's declared type is only a hint and any cell may contradict it."""
+
+import itertools
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from relift.database.declaring import declaration_of
+from relift.database.embedded import Embedded
+from relift.database.engine import literal, quoted
+from relift.database.limits import check_columns
+from relift.database.readers.frames import as_text
+from relift.database.readers.stored import Offer, Stored
+from relift.database.schema import Column, Link, Table
+from relift.database.schema_file import TableEntry
+from relift.database.types import duckdb_type, storage_of
+from relift.errors import ReliftError
+
+BATCH_CELLS = 1 << 20
+# DuckDB's casts round 1.5 and drop an offset, so a cell must also have its type's form.
+FORMS = {
+    "integer": r"-?\d+",
+    "date": r"\d{4}-\d\d-\d\d",
+    "timestamp": r"\d{4}-\d\d-\d\d([ T][\d:.]+)?",
+    "time": r"\d\d:[\d:.]+",
+}
+
+
+def sqlite_tables(engine: Embedded, path: Path) -> list[Offer]:
+    with _opened(path) as database:
+        found = database.execute(
+            "SELECT name, sql LIKE 'CREATE VIRTUAL%' FROM sqlite_master "
+            r"WHERE type = 'table' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY rowid"
+        ).fetchall()
+    # A search index is a virtual table, which keeps its state in tables named after it.
+    parts = ("", "_data", "_idx", "_content", "_docsize", "_config", "_segments", "_segdir")
+    parts += ("_stat", "_node", "_parent", "_rowid")
+    indexes = {name + part for name, virtual in found if virtual for part in parts}
+    return [(name, partial(_read, engine, path, name)) for name, _ in found if name not in indexes]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            yield database
+    except sqlite3.Error as error:
+        raise ReliftError(f"Cannot read the SQLite file {path}: {error}.") from error
+
+
+def _read(engine: Embedded, path: Path, own_name: str, name: str, entry: TableEntry) -> Stored:
+    with _opened(path) as database:
+        described = database.execute(
+            'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?)', [own_name]
+        ).fetchall()
+        check_columns([column for column, *_ in described], f"{path}, table '{name}',")
+        columns = [
+            Column(
+                column,
+                storage_of(kind) if kind and kind.upper() != "ANY" else "untyped",
+                kind,
+                not required,
+                declaration_of(entry, column),
+            )
+            for column, kind, required, _ in described
+        ]
+        links = _links(database, own_name, name)
+        text = _copy_as_text(engine, database, own_name, columns)
+    guessed = tuple(column.name for column in columns if column.storage == "untyped")
+    columns = [replace(c, storage="untyped") if c.declared.format else c for c in columns]
+    mistyped = _mistyped(engine, text, columns)
+    columns = [replace(c, storage="untyped") if c.name in mistyped else c for c in columns]
+    typed = ", ".join(f"CAST({_cell(c)} AS {duckdb_type(c)}) AS {quoted(c.name)}" for c in columns)
+    relation = engine.create("TABLE", f"SELECT {typed} FROM {text}")
+    engine.execute(f"DROP TABLE {text}")
+    key = tuple(row[0] for row in sorted(described, key=lambda row: row[3]) if row[3])
+    return Stored(Table(name, tuple(columns), key, links), relation, guessed, mistyped)
+
+
+def _links(database: sqlite3.Connection, own_name: str, name: str) -> tuple[Link, ...]:
+    rows = database.execute(
+        'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq',
+        [own_name],
+    )
+    links = []
+    for (_, parent), group in itertools.groupby(rows, lambda row: row[:2]):
+        near, far = zip(*(row[2:] for row in group), strict=True)
+        links.append(Link(name, near, parent, far if all(far) else ()))
+    return tuple(links)
+
+
+def _copy_as_text(
+    engine: Embedded, database: sqlite3.Connection, table: str, columns: list[Column]
+) -> str:
+    def array(column: Column, cells: tuple[object, ...]) -> pa.Array:
+        if column.storage == "binary":
+            return pa.array(cells, pa.binary())
+        return as_text(cells)
+
+    chosen = ", ".join(
+        f"CAST({quoted(c.name)} AS BLOB)" if c.storage == "binary" else quoted(c.name)
+        for c in columns
+    )
+    names = [column.name for column in columns]
+    empty = pa.table([array(column, ()) for column in columns], names)
+    relation = engine.create("TABLE", "FROM rows", empty)
+    cursor = database.execute(f"SELECT {chosen} FROM {quoted(table)}")
+    while batch := cursor.fetchmany(BATCH_CELLS // len(columns)):
+        arrays = list(map(array, columns, zip(*batch, strict=True)))
+        engine.execute(f"INSERT INTO {relation} FROM rows", pa.table(arrays, names))
+    return relation
+
+
+def _cell(column: Column) -> str:
+    """The shell's `.import` leaves '' for an empty cell, even in a column of numbers."""
+    cell = quoted(column.name)
+    if column.storage in ("text", "binary"):
+        return cell
+    markers = ", ".join(map(literal, ("", *column.declared.missing)))
+    return f"CASE WHEN trim({cell}) NOT IN ({markers}) THEN {cell} END"
+
+
+def _mistyped(engine: Embedded, text: str, columns: list[Column]) -> tuple[str, ...]:
+    def fits(column: Column) -> str:
+        cell = _cell(column)
+        value = f"TRY_CAST({cell} AS {duckdb_type(column)})"
+        test = f"{value} IS NOT NULL"
+        if column.storage in FORMS:
+            test += f" AND regexp_full_match({cell}, '{FORMS[column.storage]}')"
+        if column.storage == "decimal":
+            test += f" AND abs({value} - TRY_CAST({cell} AS DOUBLE)) <= 1e-12 * abs({value})"
+        return f"bool_and({cell} IS NULL OR ({test}))"
+
+    typed = [column for column in columns if column.storage not in ("untyped", "text", "binary")]
+    if not typed:
+        return ()
+    (verdicts,) = engine.execute(f"SELECT {', '.join(map(fits, typed))} FROM {text}")
+    return tuple(c.name for c, fit in zip(typed, verdicts, strict=True) if fit is False)

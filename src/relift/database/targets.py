@@ -1,0 +1,177 @@
+"""Write a database to the kind of target that its name stands for."""
+
+import os
+import sqlite3
+from pathlib import Path
+
+import duckdb
+
+from relift.database.contents import Contents
+from relift.database.embedded import explained, first_line
+from relift.database.engine import Source
+from relift.database.readers.locations import WORKBOOKS
+from relift.database.readers.statistical import READERS
+from relift.database.schema import Schema
+from relift.database.sources import is_url
+from relift.database.writers.duckdb import write_duckdb
+from relift.database.writers.flat import write_files
+from relift.database.writers.folder import FORMATS, write_folder
+from relift.database.writers.sqlite import write_sqlite
+from relift.database.writers.staging import staged
+from relift.errors import ReliftError
+from relift.files import check_free, whole_file
+
+FILES = {
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".sqlite": "sqlite",
+    ".sqlite3": "sqlite",
+    ".db": "sqlite",
+    ".duckdb": "duckdb",
+    ".ddb": "duckdb",
+}
+UNWRITTEN = (*WORKBOOKS, *READERS, ".tsv", ".gz", ".zip", ".json", ".sql", ".relift")
+JOURNALS = {"sqlite": ("-wal", "-journal"), "duckdb": (".wal",)}
+
+Target = str | os.PathLike[str]
+
+
+def write(
+    contents: Contents,
+    target: Target,
+    *,
+    force: bool = False,
+    format: str | None = None,
+    source: Source | Target | None = None,
+    memory_limit: str | None = None,
+) -> None:
+    """Write all of the contents or, on any failure, leave the target as it was."""
+    check_target(target, force, source, format=format, schema=contents.schema)
+    if is_url(target):
+        from relift.database import servers
+
+        servers.write_server(contents, str(target), force)
+        return
+    path = Path(target).expanduser()
+    kind = _kind(path)
+    try:
+        with explained():
+            if kind is None:
+                write_folder(contents, path, format or "csv")
+                return
+            with whole_file(path, force=force) as draft:
+                if kind in FORMATS:
+                    write_files(contents, {contents.schema.tables[0].name: draft}, kind)
+                    return
+                with staged(contents, draft, memory_limit) as rows:
+                    (write_sqlite if kind == "sqlite" else write_duckdb)(rows, draft)
+    except OSError as error:
+        raise ReliftError(f"Cannot write {path}: {error.strerror or error}.") from error
+    except (duckdb.OperationalError, sqlite3.Error) as error:
+        raise ReliftError(f"Cannot write {path}: {first_line(error)}.") from error
+
+
+def check_target(
+    target: Target,
+    force: bool,
+    source: Source | Target | None = None,
+    *,
+    format: str | None = None,
+    schema: Schema | None = None,
+) -> None:
+    """Refuse a target before the work that would fill it. `source` is open, or is a location."""
+    if format is not None and format not in FORMATS:
+        raise ReliftError(f"There is no format '{format}'. A folder holds csv or parquet files.")
+    if is_url(target):
+        _check_url(str(target), source)
+        return
+    if not os.fspath(target):
+        raise ReliftError("The target has an empty name. Name a folder, a file or a URL.")
+    path = Path(target).expanduser()
+    if isinstance(source, Source):
+        schema, source = schema or source.schema, source.path
+    try:
+        if isinstance(source, str | os.PathLike) and not is_url(source):
+            _check_apart(path, Path(source).expanduser())
+        if (kind := _kind(path)) is None:
+            _check_folder(path, force)
+        else:
+            _check_file(path, kind, force, format, schema)
+        above = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
+        if above != path and not above.is_dir():
+            raise ReliftError(f"Cannot write {path}: {above} is a file, not a folder.")
+        if not os.access(above if above.is_dir() else above.parent, os.W_OK):
+            raise ReliftError(f"Cannot write {path}: permission denied. Choose another place.")
+    except OSError as error:
+        raise ReliftError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def _kind(path: Path) -> str | None:
+    """The format of a target that is one file."""
+    return FILES.get(path.suffix.lower())
+
+
+def _check_url(url: str, source: object) -> None:
+    from relift.database import servers
+
+    if not servers.is_server(url):
+        scheme = url.partition("://")[0]
+        raise ReliftError(f"Cannot write to a {scheme}:// URL. Name a file, a folder or a server.")
+    if (
+        isinstance(source, str)
+        and is_url(source)
+        and servers.redacted(source) == servers.redacted(url)
+    ):
+        raise ReliftError("The target is the source, which is only ever read. Name another.")
+
+
+def _check_apart(target: Path, source: Path) -> None:
+    if not source.exists():
+        return
+    same = target.exists() and target.samefile(source)
+    # A file beside a folder's tables would become one of them, or replace one.
+    joins = _kind(target) is not None and target.resolve().parent == source.resolve()
+    joins = joins and (target.exists() or _kind(target) in FORMATS)
+    holds = target.is_dir() and source.is_file() and source.resolve().parent == target.resolve()
+    linked = source.is_dir() and any(
+        target.resolve() in (file.resolve(), file.resolve().parent) and file.is_file()
+        for file in source.iterdir()
+    )
+    if same or joins or linked or (holds and _kind(source) in FORMATS):
+        raise ReliftError(
+            f"Writing {target} would change the source {source}, which is only ever read. "
+            "Choose another target."
+        )
+
+
+def _check_folder(path: Path, force: bool) -> None:
+    if path.suffix.lower() in UNWRITTEN and not path.is_dir():
+        raise ReliftError(
+            f"Cannot write a {path.suffix} file. Name a folder, a .sqlite or .duckdb file, or for "
+            "one table a .csv or .parquet file."
+        )
+    if path.exists() and not path.is_dir():
+        raise ReliftError(f"{path} is a file, but its name stands for a folder. Choose another.")
+    if path.is_dir() and not force and any(not p.name.startswith(".") for p in path.iterdir()):
+        raise ReliftError(
+            f"{path} exists and is not empty. Choose another folder, or replace the tables in it "
+            "with --force."
+        )
+
+
+def _check_file(
+    path: Path, kind: str, force: bool, format: str | None, schema: Schema | None
+) -> None:
+    if format not in (None, kind):
+        raise ReliftError(f"{path} names a {kind} file, not {format}. Leave out --format.")
+    if kind in FORMATS and schema is not None and len(schema.tables) > 1:
+        raise ReliftError(
+            f"{path} can hold one table, but there are {len(schema.tables)}. Name a folder, or a "
+            ".sqlite or .duckdb file."
+        )
+    check_free(path, force=force)
+    for ending in JOURNALS.get(kind, ()):
+        if (journal := path.with_name(path.name + ending)).exists():
+            raise ReliftError(
+                f"{journal} shows that {path} is open, or was not closed. Close it, or remove both."
+            )

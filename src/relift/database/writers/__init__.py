@@ -1,0 +1,1 @@
+"""One writer per format. Each fills a draft, which `targets` then puts in place."""
