@@ -1,0 +1,1 @@
+"""Learn a generative model from released values alone."""

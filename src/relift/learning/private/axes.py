@@ -1,0 +1,64 @@
+"""A term's codes as one side of a two-way table: how alike they are, and how they coarsen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from relift.learning.private.histograms import runs_of_equal_weight
+from relift.tables.arrays import Floats, Ints, Mask
+
+SMOOTHNESS = 0.3  # values this far apart in rank, of a whole range of 1, still behave alike
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`special` marks the empty cell and `na`, which stand outside the order of the others."""
+
+    shares: Floats
+    ordered: bool
+    special: Mask
+
+    @property
+    def size(self) -> int:
+        return len(self.shares)
+
+    @cached_property
+    def smooth(self) -> Floats:
+        """The prior covariance of an effect on the ordinary codes."""
+        ordinary = ~self.special
+        if not self.ordered:
+            return np.diag(ordinary * 0.7)
+        shares = self.shares * ordinary + 1e-9
+        ranks = (np.cumsum(shares) - shares / 2) / shares.sum()
+        near = np.exp(-0.5 * (np.subtract.outer(ranks, ranks) / SMOOTHNESS) ** 2)
+        covariance: Floats = near * np.outer(ordinary, ordinary)
+        return covariance
+
+    @cached_property
+    def rough(self) -> Floats:
+        """The prior variance of an effect that each code has by itself."""
+        return np.ones(self.size)
+
+    @cached_property
+    def absent(self) -> Floats:
+        return np.diag(self.special * 1.0)
+
+    def cells(self, resolution: int) -> Ints:
+        """The cell of each code, among about `resolution` cells of like weight."""
+        apart = self.special & (self.shares > 0.1 / resolution)
+        ordinary = np.flatnonzero(~self.special & (self.shares > 0))
+        cells = np.zeros(self.size, np.int64)
+        room = max(2, round(resolution * np.sqrt(self.shares[ordinary].sum())))
+        if not self.ordered:
+            ordinary = ordinary[np.argsort(-self.shares[ordinary], kind="stable")]
+        if len(ordinary):
+            weights = self.shares[ordinary]
+            starts = runs_of_equal_weight(weights, room)
+            light = np.add.reduceat(weights, starts) < 0.1 / resolution
+            starts = runs_of_equal_weight(weights, max(2, len(starts) - light.sum() // 2))
+            cells[ordinary] = np.searchsorted(starts, np.arange(len(ordinary)), side="right") - 1
+        if self.ordered:
+            cells = np.maximum.accumulate(cells) * ~self.special
+        cells[apart] = cells.max() + bool(len(ordinary)) + np.arange(apart.sum())
+        return cells

@@ -1,0 +1,156 @@
+"""Fit a log-linear family to noisy two-way tables, trusting each as far as its noise allows.
+
+A factor's logarithm has a normal prior, smooth along ordered terms, whose strength is estimated
+from the table itself. So a table that is mostly noise leaves the model's prediction as it was, and
+a coarse table is interpolated to the fine codes. The fit takes Gauss-Newton steps, one factor at a
+time, on particles.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from relift.learning.private.axes import Axis
+from relift.tables.arrays import Floats, Ints
+
+SWEEPS = 6
+LONGEST_STEP = 2.0
+MARGIN_DOUBT = 0.15  # how far the particles' share of a parent's value may be from the table's
+MISFIT = 0.02  # of a count: tables that nearly contradict each other must not pull for ever
+PRIOR_VARIANCES = (0.5, 0.05, 1.0)  # of the smooth part, the rough part, and that of absent values
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A noisy table as shares of its rows. Each code falls in the cell that `*_cells` gives it."""
+
+    shares: Floats
+    deviation: float
+    parent_cells: Ints
+    term_cells: Ints
+
+
+@dataclass
+class Factor:
+    """What is known of one parent, and the fit so far, from which the next fit starts."""
+
+    parent: Axis
+    term: Axis
+    observations: list[Observation] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.logs: Floats = np.zeros((self.parent.size, self.term.size))
+        self.variances: Floats = np.array(PRIOR_VARIANCES)
+
+
+def fit(
+    target: Floats, factors: Sequence[Factor], parents: Sequence[Ints], weights: Floats
+) -> Floats:
+    """Update the factors, and return the prior under which the term has the `target` shares.
+
+    `parents` has each parent's codes in the particles, whose `weights` add up to 1.
+    """
+    if not factors:
+        return target
+    parents, weights = _distinct(parents, weights)
+    logs = sum(factor.logs[codes] for factor, codes in zip(factors, parents, strict=True))
+    prior, chances = _matched(target, target, np.exp(logs), weights, 5)
+    for _ in range(SWEEPS):
+        for factor, codes in zip(factors, parents, strict=True):
+            step = _step(factor, table_of(codes, factor.parent.size, chances, weights))
+            factor.logs = factor.logs + step
+            prior, chances = _matched(
+                target, prior, chances * np.exp(step)[codes], weights, 2, True
+            )
+    return _matched(target, prior, chances, weights, 10, True)[0]
+
+
+def table_of(codes: Ints, size: int, chances: Floats, weights: Floats) -> Floats:
+    """The expected two-way table of a parent's codes and the term."""
+    columns = [np.bincount(codes, weights * column, size) for column in chances.T]
+    return np.stack(columns, axis=1)
+
+
+def _distinct(parents: Sequence[Ints], weights: Floats) -> tuple[list[Ints], Floats]:
+    numbers = np.zeros(len(weights), np.int64)
+    for codes in parents:
+        combined = numbers * (int(codes.max()) + 1) + codes
+        _, first, numbers = np.unique(combined, return_index=True, return_inverse=True)
+    return [codes[first].astype(np.intp) for codes in parents], np.bincount(numbers, weights)
+
+
+def _matched(
+    target: Floats,
+    prior: Floats,
+    odds: Floats,
+    weights: Floats,
+    rounds: int,
+    has_prior: bool = False,
+) -> tuple[Floats, Floats]:
+    """Proportional fitting of the prior. Gives it with each particle's distribution."""
+    scale = np.ones(len(target)) if has_prior else prior.copy()
+    for _ in range(rounds):
+        shares = (weights / (odds @ scale)) @ odds * scale
+        scale = scale * target / np.maximum(shares, 1e-300)
+    chances = odds * scale
+    chances /= chances.sum(axis=1, keepdims=True)
+    prior = prior * scale if has_prior else scale
+    return prior / prior.sum(), chances
+
+
+def _step(factor: Factor, expected: Floats) -> Floats:
+    """The change of the factor's logs that the tables ask for, were they linear in the logs."""
+    slopes, residual, noise = _linearised(factor, expected)
+    flat = slopes.reshape(len(slopes), -1)
+    residual = residual + flat @ factor.logs.ravel()
+    pulls = [part.reshape(len(slopes), -1) for part in _covariances(factor, slopes)]
+    signals = np.array([pull @ flat.T for pull in pulls])
+    precision = np.linalg.inv(np.tensordot(factor.variances, signals, 1) + noise)
+    dual = precision @ residual
+    logs = sum(v * dual @ pull for v, pull in zip(factor.variances, pulls, strict=True))
+    # MacKay's update of each variance, with the prior's value counted as one more observation.
+    explained = factor.variances**2 * (signals @ dual @ dual)
+    determined = factor.variances * (signals * precision).sum(axis=(1, 2))
+    factor.variances = np.minimum((explained + PRIOR_VARIANCES) / (determined + 1), 25)
+    step: Floats = np.reshape(logs, factor.logs.shape) - factor.logs
+    return np.clip(step, -LONGEST_STEP, LONGEST_STEP)
+
+
+def _linearised(factor: Factor, expected: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each observed cell's slope in each log and its residual, and the cells' covariance."""
+    given = expected / np.maximum(expected.sum(axis=1, keepdims=True), 1e-300)
+    curvature = expected[:, :, None] * (np.eye(factor.term.size) - given[:, None, :])
+    total = curvature.sum(axis=0)
+    # The prior keeps the term's own shares fixed, and so takes back part of every change.
+    taken_back = np.linalg.solve(total + 1e-9 * np.eye(len(total)), curvature)
+    slopes, residuals, blocks = [], [], []
+    for seen in factor.observations:
+        rows = np.eye(seen.shares.shape[0])[:, seen.parent_cells]
+        columns = np.eye(seen.shares.shape[1])[:, seen.term_cells]
+        direct = rows[:, None, :, None] * (columns @ curvature).transpose(1, 0, 2)
+        slope = direct - np.tensordot(direct.sum(axis=2), taken_back, (2, 1))
+        slopes.append(slope.reshape(-1, *expected.shape))
+        coarse = rows @ expected @ columns.T
+        residuals.append((seen.shares - coarse).ravel())
+        blocks += [
+            np.diag(seen.deviation**2 + (MISFIT * row) ** 2 + 1e-9)
+            + MARGIN_DOUBT**2 * np.outer(row, row)
+            for row in coarse
+        ]
+    residual = np.concatenate(residuals)
+    noise, place = np.zeros((len(residual), len(residual))), 0
+    for block in blocks:
+        noise[place : place + len(block), place : place + len(block)] = block
+        place += len(block)
+    return np.concatenate(slopes), residual, noise
+
+
+def _covariances(factor: Factor, slopes: Floats) -> list[Floats]:
+    """The covariance of each observed cell with each log, under each part of the prior."""
+    x, y = factor.parent, factor.term
+    return [
+        x.smooth @ slopes @ y.smooth,
+        slopes * np.outer(x.rough, y.rough),
+        x.absent @ slopes @ (y.smooth + y.absent) + x.smooth @ slopes @ y.absent,
+    ]

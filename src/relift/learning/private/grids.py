@@ -1,0 +1,58 @@
+"""Public grids on which quantities are first looked for. No edge depends on any data."""
+
+import math
+from datetime import date
+
+from relift.encoding.notation import SECONDS_PER_DAY, Notation
+
+FINEST_DECIMALS = 9  # the grid of a quantity that keeps all its digits
+LARGEST_TICK = 10**15  # doubles hold every integer up to here
+FEW_TICKS = 24  # so short a range is counted value by value
+YEARS = (1, 1000, 1500, 1700, 1800, 1850, *range(1900, 2220, 10), 2300, 2500, 9999)
+DEGREES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 30, 50)
+
+
+def ticks_per_unit(notation: Notation) -> int:
+    """A tick is the least difference that the notation can write."""
+    return int(10 ** (FINEST_DECIMALS if notation.decimals is None else notation.decimals))
+
+
+def grid(notation: Notation, low: float | None = None, high: float | None = None) -> list[int]:
+    """Rising edges, in ticks, of cells that cover all the notation's values or a declared range."""
+    unit = ticks_per_unit(notation)
+    if notation.kind == "number":
+        rising = _round_numbers(1)
+        edges = [*(1 - edge for edge in reversed(rising[1:])), 0, *rising]
+    elif notation.kind == "time":
+        edges = [hour * 3600 * unit for hour in range(0, 25, 3)]
+    else:
+        day = unit if notation.kind == "date" else unit * SECONDS_PER_DAY
+        days = [(date(year, 1, 1) - date(1970, 1, 1)).days for year in YEARS]
+        edges = [count * day for count in days]
+    first = edges[0] if low is None else math.ceil(round(low * unit, 3))
+    end = edges[-1] if high is None else math.floor(round(high * unit, 3)) + 1
+    return _within(edges, first, max(end, first + 1))
+
+
+def degree_grid(most: int | None) -> list[int]:
+    edges = [*DEGREES, *_round_numbers(100, 10**6)]
+    return edges if most is None else _within(edges, 0, most + 1)
+
+
+def round_cuts(low: int, end: int, pieces: int) -> list[int]:
+    """About `pieces` - 1 round numbers that lie strictly between two edges."""
+    wanted = max((end - low) / pieces, 1)
+    step = min(_round_numbers(1), key=lambda step: abs(math.log(step / wanted)))
+    cuts = range((low // step + 1) * step, end, step)
+    return [cut for cut in cuts if min(cut - low, end - cut) > step / 2]
+
+
+def _within(edges: list[int], first: int, end: int) -> list[int]:
+    if end - first <= FEW_TICKS:
+        return list(range(first, end + 1))
+    return [first, *(edge for edge in edges if first < edge < end - 1), end]
+
+
+def _round_numbers(least: int, most: int = LARGEST_TICK) -> list[int]:
+    numbers = (digit * 10**power for power in range(16) for digit in (1, 2, 5))
+    return [number for number in numbers if least <= number <= most]

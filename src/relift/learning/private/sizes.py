@@ -1,0 +1,138 @@
+"""Release how many units there are and how many rows they have, and choose the bounds from that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relift.counting.expressions import Expression, Siblings, apply, degree
+from relift.counting.query import CountQuery, Rows
+from relift.database.schema import Link
+from relift.encoding.encoders import EMPTY, Bins
+from relift.encoding.notation import Notation
+from relift.learning.private.gauge import Gauge, typical_norm
+from relift.learning.private.grids import degree_grid
+from relift.learning.private.histograms import Histogram, cell_code, located
+from relift.learning.private.margins import Margin
+from relift.learning.private.split import SIZES, Split
+from relift.privacy.counter import Noisy, PrivateCounter
+from relift.privacy.mechanisms import Purpose
+from relift.tables.arrays import Floats
+
+COUNT = Notation()
+BIAS = 0.15  # the error of a table from which clipping took everything, once it is corrected
+NOISY_CELLS = 8.0  # the error of a typical table, in standard deviations of one cell's share
+
+
+@dataclass(frozen=True)
+class Degrees:
+    bins: Bins
+    margin: Margin
+
+    def spread(self) -> tuple[Floats, Floats]:
+        """The middle of each piece of the bins, and its share of the parents."""
+        weights = np.array(self.bins.weights)
+        return (np.array(self.bins.lows) + self.bins.highs) / 2, weights / weights.sum()
+
+    @property
+    def mean(self) -> float:
+        return float(np.dot(*self.spread()))
+
+
+@dataclass(frozen=True)
+class Sizes:
+    gauges: dict[str, Gauge]
+    degrees: dict[str, Degrees]
+
+    def total(self, link: Link) -> float:
+        return self.gauges[link.parent].rows * self.degrees[link.name].mean
+
+
+def release_sizes(counter: PrivateCounter, split: Split) -> Sizes:
+    units = counter.units
+    purpose = Purpose(SIZES, f"{units.protect}: the number of units")
+    (count,) = counter.measure([CountQuery(Rows(units.protect))], [split.count], 1, purpose)
+    root = Gauge(counter, units.protect, max(float(count.counts), 1.0))
+    sizes = Sizes({units.protect: root}, {})
+    for table in units.private_tables[1:]:
+        for link in units.upward(table):
+            sizes.degrees[link.name] = _degrees(sizes.gauges[link.parent], link, split.link(link))
+        first = units.upward(table)[0]
+        if units.is_single(table):
+            sizes.gauges[table] = Gauge(counter, table, max(sizes.total(first), 1.0))
+        elif split.needs_unit_sizes(table):
+            sizes.gauges[table] = _bounded(root, table, _unit_sizes(root, table, split), split)
+        else:
+            sizes.gauges[table] = _bounded(root, table, sizes.degrees[first.name], split)
+        for link in units.private_links(table):
+            if link.parent == table:
+                sizes.degrees[link.name] = _degrees(sizes.gauges[table], link, split.link(link))
+    return sizes
+
+
+def _degrees(parents: Gauge, link: Link, rho: float) -> Degrees:
+    key = parents.counter.units.schema.table(link.child).primary_key
+    most = 1 if key and set(key) <= set(link.columns) else link.bound
+    return _counts(parents, degree(link), None, most, rho, f"rows of {link.name} for each")
+
+
+def _unit_sizes(root: Gauge, table: str, split: Split) -> Degrees:
+    """A unit's number of rows in a table that it reaches through others, or by several ways."""
+    unit = root.counter.units.identity(table)
+    once = apply("=", Siblings("position", unit), 0)
+    gauge = Gauge(root.counter, table, root.rows)
+    return _counts(
+        gauge, Siblings("count", unit), once, None, split.unit_sizes, "rows for each unit"
+    )
+
+
+def _counts(
+    gauge: Gauge,
+    count: Expression,
+    where: Expression | None,
+    most: int | None,
+    rho: float,
+    what: str,
+) -> Degrees:
+    """The distribution of a count. With `where`, one row stands for each unit that has any."""
+
+    def measure(code: Expression, size: int, share: float) -> Noisy:
+        query = CountQuery(Rows(gauge.table), (code,), (size,), where)
+        if where is None:
+            return gauge.measure([query], [rho * share], SIZES, what)[0]
+        purpose = Purpose(SIZES, f"{gauge.table}: {what}")
+        return gauge.counter.measure([query], [rho * share], 1, purpose)[0]
+
+    edges = degree_grid(most)
+    exact = len(edges) == edges[-1] + 1
+    first = measure(cell_code(count, tuple(edges[:-1]), COUNT), len(edges), 1 if exact else 0.3)
+    histogram = located(COUNT, edges, first, declared=exact) or _few(first)
+    if not exact:
+        histogram = histogram.refined(round(np.clip(histogram.filled / first.deviation / 6, 4, 24)))
+        histogram = histogram.updated(measure(histogram.code(count), histogram.size, 0.7))
+    bins, counts, variances = histogram.bins()
+    counts[EMPTY], variances[EMPTY] = 0, 1e-9
+    if where is not None:  # the units without a row, so that the mean is over all
+        absent = max(gauge.rows - counts.sum(), 1e-6)
+        extended = [(0.0, *part) for part in (bins.lows, bins.highs, bins.steps)]
+        bins = Bins(COUNT, (0,), *extended, (absent, *bins.weights))
+    return Degrees(bins, Margin.of_counts(counts, variances, gauge.rows, (EMPTY,)))
+
+
+def _few(noisy: Noisy) -> Histogram:
+    """Where the noise hides every count, small ones are the only safe guess."""
+    counts = np.maximum(noisy.counts[:5], 0.0)
+    return Histogram(COUNT, (0, 1, 2, 3), (1, 2, 3, 4), counts, noisy.deviation**2 * np.eye(5))
+
+
+def _bounded(root: Gauge, table: str, unit_sizes: Degrees, split: Split) -> Gauge:
+    """The bound at which the bias of clipping and the noise are least together."""
+    sizes, shares = unit_sizes.spread()
+    rows = max(root.rows * unit_sizes.mean, 1.0)
+    if not sizes.any():
+        return Gauge(root.counter, table, rows)
+    norms = typical_norm(np.maximum(sizes, 1))
+    bounds = np.unique(np.round(np.geomspace(1, 1.3 * norms.max(), 40), 1))
+    kept = np.minimum(1, bounds[:, None] / norms) @ (sizes * shares) / (sizes @ shares)
+    noise = bounds / np.sqrt(2 * split.typical_table) / (rows * kept)
+    best = np.argmin(BIAS * (1 - kept) + NOISY_CELLS * noise)
+    return Gauge(root.counter, table, rows, float(bounds[best]), float(kept[best]))

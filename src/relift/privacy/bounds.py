@@ -1,0 +1,131 @@
+"""Bound what one unit adds to a batch of counts, by integer weights that the engine computes.
+
+Each function returns ordinary count queries with their sensitivity. A weight depends on the rows
+of its own unit alone, so adding a unit moves the counts by that unit's contribution and no more.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from relift.counting.expressions import Bin, Expression, Siblings, apply, cells, flag
+from relift.counting.query import CountQuery
+from relift.privacy.locality import UnsafeQuery, all_of, confine, rank
+from relift.privacy.units import Units
+
+FULL_WEIGHT = 64  # of a row whose unit is within the bound
+MOST_VALUES = 16  # of one column that one unit may put forward
+
+
+@dataclass(frozen=True)
+class Bounded:
+    queries: tuple[CountQuery, ...]
+    full_weight: int
+    sensitivity: float
+
+
+def clip_l2(
+    units: Units, queries: Sequence[CountQuery], emphasis: Sequence[int], bound: float
+) -> Bounded:
+    """Tables that, each times its emphasis, move by at most the sensitivity in joint L2 norm.
+
+    A unit counts in full if its norm is at most `bound` rows, as a root mean square over the
+    tables. The norm is taken over the very cells that are released, so rows may share cells or not.
+    """
+    table, kept = _dense(units, queries)
+    total = sum(factor**2 for factor in emphasis)
+    if units.is_single(table):
+        return Bounded(kept, 1, _root_above(total))
+    unit = units.identity(table)
+    squares: list[Expression] = []
+    for query, factor in zip(kept, emphasis, strict=True):
+        counted = _counted(query)
+        # A cell of m rows adds m to each of them, and so m² to their unit.
+        in_cell = Siblings("sum", (*unit, *query.by), value=counted)
+        squares.append(apply("*", counted, in_cell, factor**2))
+    limit = math.floor(total * (bound * FULL_WEIGHT) ** 2)
+    weight = _greatest_weight(Siblings("sum", unit, value=apply("+", *squares)), limit, power=2)
+    return Bounded(_weighted(kept, weight), FULL_WEIGHT, _root_above(limit))
+
+
+def clip_l1(units: Units, queries: Sequence[CountQuery], bound: float) -> Bounded:
+    """Tables that each move by at most the sensitivity in L1 norm."""
+    table, kept = _dense(units, queries)
+    if units.is_single(table):
+        return Bounded(kept, 1, 1)
+    limit = math.floor(bound * FULL_WEIGHT)
+    weight = _greatest_weight(Siblings("count", units.identity(table)), limit, power=1)
+    return Bounded(_weighted(kept, weight), FULL_WEIGHT, limit)
+
+
+def clip_values(units: Units, query: CountQuery) -> tuple[Bounded, int]:
+    """A sparse tally of one expression, and in how many of its values one unit can appear.
+
+    A unit has one vote, which it spreads over its distinct values with an L2 norm of at most 1.
+    """
+    query = _within_bounds(units, query)
+    (value,), table = query.by, query.rows.table
+    query = structs.replace(query, where=all_of(query.where, apply("not", apply("is_null", value))))
+    if units.is_single(table):
+        return Bounded((query,), 1, 1), 1
+    unit, counted = units.identity(table), _counted(query)
+    first = apply("*", counted, flag(apply("=", Siblings("position", (*unit, value, counted)), 0)))
+    lesser = apply("coalesce", Siblings("earlier", unit, (value,), first), 0)
+    voted = apply("and", apply("=", first, 1), apply("<", lesser, MOST_VALUES))
+    votes = apply("least", Siblings("sum", unit, value=first), MOST_VALUES)
+    weight = _greatest_weight(votes, FULL_WEIGHT**2, power=2)
+    weighted = structs.replace(query, where=voted, weight=weight)
+    return Bounded((weighted,), FULL_WEIGHT, FULL_WEIGHT), MOST_VALUES
+
+
+def _dense(units: Units, queries: Sequence[CountQuery]) -> tuple[str, tuple[CountQuery, ...]]:
+    """Confine the queries, and force their codes into their shapes, so no two cells can alias."""
+    if len({query.rows for query in queries}) != 1:
+        raise UnsafeQuery("A batch must count the rows of one table.")
+    kept = []
+    for query in (_within_bounds(units, query) for query in queries):
+        codes = tuple(
+            apply("integer", apply("least", apply("greatest", apply("coalesce", e, 0), 0), n - 1))
+            for e, n in zip(query.by, query.shape, strict=True)
+        )
+        kept.append(structs.replace(query, by=codes))
+    return queries[0].rows.table, tuple(kept)
+
+
+def _within_bounds(units: Units, query: CountQuery) -> CountQuery:
+    """Confine the query, and leave out the rows that the schema's keys and bounds do not allow."""
+    query, table = confine(units, query), query.rows.table
+    if table == units.protect:
+        return query
+    unit = units.identity(table)
+    if units.is_single(table):  # a declared key is a promise that a file may break
+        return structs.replace(
+            query, where=all_of(query.where, apply("=", Siblings("count", unit), 1))
+        )
+    allowed = []
+    for link in units.upward(table):
+        if link.bound is not None:
+            place = Siblings("position", (*unit, *cells(link.columns)), (rank(units, table),))
+            allowed.append(apply("<", place, link.bound))
+    return structs.replace(query, where=all_of(query.where, *allowed))
+
+
+def _counted(query: CountQuery) -> Expression:
+    assert query.where is not None  # below the protected table, it leaves out the orphans
+    return flag(query.where)
+
+
+def _greatest_weight(size: Expression, limit: int, *, power: int) -> Expression:
+    """The greatest integer w up to the full weight with w ** power × size ≤ limit."""
+    too_large = tuple(float(limit // w**power + 1) for w in range(FULL_WEIGHT, 0, -1))
+    return apply("-", FULL_WEIGHT, Bin(size, too_large))
+
+
+def _weighted(queries: Sequence[CountQuery], weight: Expression) -> tuple[CountQuery, ...]:
+    return tuple(structs.replace(query, weight=weight) for query in queries)
+
+
+def _root_above(square: int) -> float:
+    return math.nextafter(math.sqrt(square), math.inf)

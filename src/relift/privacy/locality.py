@@ -1,0 +1,134 @@
+"""Make each counted row depend on its own unit alone, or refuse the query.
+
+Nothing here reads data: a query is judged by its expressions and the schema.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from relift.counting.expressions import (
+    Apply,
+    Cell,
+    Children,
+    Constant,
+    Expression,
+    Function,
+    Parent,
+    Siblings,
+    apply,
+    cells,
+    parts,
+)
+from relift.counting.query import CountQuery
+from relift.database.schema import Link
+from relift.privacy.units import Units
+
+
+class UnsafeQuery(Exception):
+    """A query that no noise would make private. It is a fault of the program, not of the input."""
+
+
+def confine(units: Units, query: CountQuery) -> CountQuery:
+    """The query over the rows that belong to a unit, with every expression kept within the unit."""
+    table = query.rows.table
+    if units.is_public(table):
+        raise UnsafeQuery(f"The rows of public table '{table}' belong to no unit.")
+    if query.weight is not None or query.rows.share < 1:
+        raise UnsafeQuery("Only the private counter may weigh or sample rows.")
+    for expression in query.by:
+        for key in _private_keys(units, table, expression):
+            raise UnsafeQuery(f"A query may not group by the private key {key}.")
+    where = None if query.where is None else _local(units, table, query.where)
+    return structs.replace(
+        query,
+        by=tuple(_local(units, table, expression) for expression in query.by),
+        where=all_of(units.belongs(table), where),
+    )
+
+
+def check_public(units: Units, query: CountQuery) -> None:
+    """Refuse a query that would read any private table."""
+    if not units.is_public(query.rows.table):
+        raise UnsafeQuery(f"Table '{query.rows.table}' is private.")
+    for expression in (*query.by, query.where, query.weight):
+        if expression is not None:
+            _check_public(units, expression)
+
+
+def all_of(*conditions: Expression | None) -> Expression | None:
+    given = [condition for condition in conditions if condition is not None]
+    return apply("and", *given) if len(given) > 1 else next(iter(given), None)
+
+
+def rank(units: Units, table: str) -> Expression:
+    """A row's place in its unit. It breaks ties, which an engine breaks by where rows are stored."""
+    return Siblings("position", units.identity(table), units.all_cells(table))
+
+
+def _check_public(units: Units, expression: Expression) -> None:
+    for part in parts(expression):
+        if isinstance(part, Parent | Children) and not (
+            units.is_public(part.link.child) and units.is_public(part.link.parent)
+        ):
+            raise UnsafeQuery(f"Through {part.link.name}, a public row would depend on many units.")
+
+
+def _local(units: Units, table: str, expression: Expression) -> Expression:
+    def within(*operands: Expression) -> tuple[Expression, ...]:
+        return tuple(_local(units, table, operand) for operand in operands)
+
+    match expression:
+        case Cell() | Constant():
+            return expression
+        case Apply(operator, arguments):
+            return Apply(operator, within(*arguments))
+        case Function(of):
+            return structs.replace(expression, of=_local(units, table, of))
+        case Parent(link) if link in units.schema.table(table).links:
+            return _parent(units, link, expression.value)
+        case Children(link, aggregate, value) if link in units.schema.links_to(table):
+            return Children(link, aggregate, _local(units, link.child, value))
+        case Siblings(function, group, order, value):
+            families = [cells(link.columns) for link in units.private_links(table)]
+            if not families or not any(
+                set(f) <= set(group) for f in (*families, units.identity(table))
+            ):
+                raise UnsafeQuery(f"Siblings in '{table}' must share a private parent.")
+            ordered = () if function in ("count", "sum") else (*within(*order), rank(units, table))
+            # Rows of different units can share a foreign key that is empty or broken.
+            apart = (*within(*group), *units.identity(table))
+            return Siblings(function, apart, ordered, _local(units, table, value))
+    raise UnsafeQuery(f"{type(expression).__name__} is not known to stay within a unit.")
+
+
+def _parent(units: Units, link: Link, value: Expression) -> Expression:
+    if units.is_public(link.parent):
+        _check_public(units, value)
+        return Parent(link, value)
+    value, belongs = _local(units, link.parent, value), units.belongs(link.parent)
+    if belongs is not None and len(units.private_links(link.child)) > 1:
+        # Rows of several units can point at one orphan, and meet in its aggregates.
+        value = apply("if", belongs, value, None)
+    return Parent(link, value)
+
+
+def _private_keys(units: Units, table: str, expression: Expression) -> Iterator[str]:
+    """The private keys whose values, and not only their order or equality, reach the result."""
+    match expression:
+        case Cell(column) if column in units.schema.key_columns(table):
+            links = units.schema.table(table).links
+            public = {c for link in links if units.is_public(link.parent) for c in link.columns}
+            if not units.is_public(table) and column not in public:
+                yield f"{table}.{column}"
+        case Apply("is_null"):
+            pass
+        case Parent(link, value):
+            yield from _private_keys(units, link.parent, value)
+        case Children(link, _, value):
+            yield from _private_keys(units, link.child, value)
+        case Siblings(value=value):
+            yield from _private_keys(units, table, value)
+        case _:
+            for operand in expression.operands:
+                yield from _private_keys(units, table, operand)

@@ -1,0 +1,112 @@
+"""The three mechanisms, and the account that must pay before any of them runs.
+
+All noise is OpenDP's, and what is booked is what OpenDP's privacy map says of the measurement.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+import opendp.prelude as dp
+
+from relift.errors import ReliftError
+from relift.privacy.ledger import Mechanism, Release
+from relift.tables.arrays import Ints
+
+MARGIN = 1 + 1e-9  # so that OpenDP, which rounds its costs upward, stays within what was asked
+
+
+class Overdrawn(Exception):
+    """A release that the budget cannot pay for. It is a fault of the program, not of the input."""
+
+
+class Purpose(NamedTuple):
+    stage: str
+    what: str
+
+
+class Account:
+    """Stops at a total ρ and δ. Each cost may depend on the releases before it."""
+
+    def __init__(self, rho: float, delta: float) -> None:
+        self._rho, self._delta = rho, delta
+        self.releases: tuple[Release, ...] = ()
+        dp.enable_features("contrib")
+
+    @property
+    def rho_left(self) -> float:
+        return self._rho - math.fsum(release.rho for release in self.releases)
+
+    @property
+    def delta_left(self) -> float:
+        return self._delta - math.fsum(release.delta for release in self.releases)
+
+    def gaussian(
+        self, counts: Ints, sensitivity: float, rho: float, purpose: Purpose
+    ) -> tuple[Ints, float]:
+        """Counts with discrete Gaussian noise, and its scale. The sensitivity is in L2 norm."""
+        scale = _gaussian_scale(sensitivity, rho)
+        mechanism = dp.m.make_gaussian(_integers(), dp.l2_distance(T="f64"), scale)
+        self._book(purpose, "gaussian", sensitivity, scale, mechanism.map(float(sensitivity)))
+        return np.array(mechanism(counts.astype(np.int64)), np.int64), scale
+
+    def threshold(
+        self,
+        counts: Mapping[str, int],
+        sensitivity: tuple[int, int],
+        cost: tuple[float, float],
+        purpose: Purpose,
+    ) -> tuple[dict[str, int], float]:
+        """The keys whose noisy count passes a threshold, with that count, and the noise's scale.
+
+        The sensitivity is how many counts a unit can change, and by how much in L2 norm. The cost
+        is ρ and δ, the chance that a key shows which one unit alone has.
+        """
+        (changed, norm), (rho, delta) = sensitivity, cost
+        scale = _gaussian_scale(norm, rho)
+        domain = dp.map_domain(dp.atom_domain(T=str), dp.atom_domain(T="i64"))
+        metric = dp.l02inf_distance(dp.absolute_distance(T="i64"))
+        least = norm + 1 - scale * NormalDist().inv_cdf(delta / changed)
+        for attempt in range(50):  # OpenDP's bound on the tail is a little above the normal's
+            threshold = math.ceil(least * 1.01**attempt)
+            mechanism = dp.m.make_gaussian_threshold(domain, metric, scale, threshold)
+            rho_spent, delta_spent = mechanism.map((changed, norm, norm))
+            if delta_spent <= delta:
+                self._book(purpose, "threshold", norm, scale, rho_spent, delta_spent)
+                return dict(sorted(mechanism(dict(counts)).items())), scale
+        raise ReliftError(
+            f"delta is too small to discover the {purpose.what}. Raise --delta, or declare the "
+            "columns' values in the schema file."
+        )
+
+    def best(self, scores: Sequence[int], sensitivity: int, rho: float, purpose: Purpose) -> int:
+        """The index of a high score, by the exponential mechanism. Each moves by the sensitivity."""
+        scale = MARGIN * sensitivity / math.sqrt(2 * rho)
+        mechanism = dp.m.make_noisy_max(
+            _integers(), dp.linf_distance(T="i64"), dp.zero_concentrated_divergence(), scale
+        )
+        self._book(purpose, "selection", sensitivity, scale, mechanism.map(sensitivity))
+        return int(mechanism(np.array(scores, np.int64)))
+
+    def _book(
+        self,
+        purpose: Purpose,
+        mechanism: Mechanism,
+        sensitivity: float,
+        scale: float,
+        rho: float,
+        delta: float = 0.0,
+    ) -> None:
+        if not (rho <= self.rho_left and delta <= self.delta_left):
+            raise Overdrawn(f"The budget cannot pay for the {purpose.what}.")
+        self.releases += (Release(*purpose, mechanism, float(sensitivity), scale, rho, delta),)
+
+
+def _integers() -> Any:
+    return dp.vector_domain(dp.atom_domain(T="i64"))
+
+
+def _gaussian_scale(sensitivity: float, rho: float) -> float:
+    return MARGIN * sensitivity / math.sqrt(2 * rho)
