@@ -44,6 +44,8 @@ def discover_keys(source: Source) -> Schema | None:
     referenced = {link.parent for found in links.values() for link in found}
     for name, table in tables.items():
         keys[name] = keys[name] or _damaged_key(probe, table)
+        if not table.primary_key and name not in referenced:
+            keys[name] = _pair_key(probe, table, keys[name], links[name])
         in_use = name in referenced or links[name] or table.primary_key
         if not in_use and not all(map(is_key_like, keys[name])):
             keys[name] = ()
@@ -155,6 +157,13 @@ def _composite_key(probe: _Probe, table: Table, links: list[Link]) -> Key:
             if probe.unique(table.name, key):
                 return key
     return ()
+
+
+def _pair_key(probe: _Probe, table: Table, key: Key, links: list[Link]) -> Key:
+    """A table that pairs two others is keyed by both, even if one of them happens to be unique."""
+    pair = tuple(name for link in links for name in link.columns)
+    by_chance = len(links) == len(pair) == 2 and len(key) == 1 and key[0] in pair
+    return pair if by_chance and probe.unique(table.name, pair) else key
 
 
 def _links(probe: _Probe, keys: dict[str, Key]) -> dict[str, list[Link]]:

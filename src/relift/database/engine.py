@@ -1,13 +1,14 @@
 """Where a database's SQL runs."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 import pyarrow as pa
 
 from relift.database.schema import Schema
+from relift.database.schema_file import SchemaFile
 
 
 class Engine(Protocol):
@@ -34,6 +35,7 @@ class Source:
     schema: Schema
     engine: Engine
     path: Path | None = None  # the file or folder, which no target may replace
+    file: SchemaFile = field(default_factory=SchemaFile)  # the settings it was read with
     discovered: bool = False  # the data had a say in the keys, so they are not public
     # Both hold (table, column), of `untyped` columns. `guessed`: the format has types, but only
     # cell by cell. `mistyped`: cells contradict the declared type, so the storage is not public.

@@ -8,8 +8,8 @@ from relift.database.schema import Table
 
 KEY_WORDS = ("id", "key", "code", "no", "nr", "num", "number", "uuid", "guid", "pk", "fk", "ref")
 COUNTER_WORDS = ("no", "nr", "num", "number", "seq", "sequence", "line", "version", "index", "idx")
-SUPERIORS = ("parent", "manager", "supervisor", "boss", "reports", "mother", "father")
-PLURALS = {"people": "person", "children": "child", "staff": "staff", "diagnoses": "diagnosis"}
+SUPERIORS = ("parent", "manager", "supervisor", "boss", "report", "mother", "father")
+PLURALS = {"people": "person", "children": "child", "diagnoses": "diagnosis"}
 DECORATIONS = ("tbl", "dim", "fact", "d", "t")
 
 

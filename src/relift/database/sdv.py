@@ -33,7 +33,7 @@ def is_sdv(content: Mapping[str, Any]) -> bool:
 
 def from_sdv(metadata: Mapping[str, Any], where: str) -> dict[str, Any]:
     try:
-        described = metadata["tables"] if "tables" in metadata else {"table": metadata}
+        described = metadata.get("tables", {"table": metadata})
         tables = {
             name: {
                 "primary_key": table.get("primary_key") or [],

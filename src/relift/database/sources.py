@@ -91,7 +91,7 @@ def _open_server(location: object, file: SchemaFile, where: str) -> Source:
         check_tables([table.name for table in schema.tables], "The database")
         for table in schema.tables:
             check_columns([column.name for column in table.columns], f"Table '{table.name}'")
-        return _with_keys(servers.with_schema(source, schema), file)
+        return _with_keys(dataclasses.replace(servers.with_schema(source, schema), file=file), file)
     except BaseException:
         source.engine.close()
         raise
@@ -121,6 +121,7 @@ def _open_local(engine: Embedded, location: object, file: SchemaFile, where: str
         schema,
         engine,
         path,
+        file if where else own,
         guessed=frozenset((s.table.name, name) for s in stored for name in s.guessed),
         mistyped=frozenset((s.table.name, name) for s in stored for name in s.mistyped),
     )

@@ -40,9 +40,7 @@ class Staged:
         counts = ", ".join(f"count(*) - count({quoted(name)})" for name in names)
         (empty,) = self.engine.execute(f"SELECT {counts} FROM {self.engine.relation(table.name)}")
         if broken := [name for name, count in zip(names, empty, strict=True) if count]:
-            warn(
-                f"Table '{table.name}' has empty cells in {', '.join(broken)}: NOT NULL is left out."
-            )
+            warn(f"NOT NULL is left out of '{table.name}', for empty cells in {', '.join(broken)}.")
         return set(names) - set(broken)
 
     def unique_keys(self, table: Table) -> list[Key]:
