@@ -1,0 +1,109 @@
+"""The whole evaluation of one database against another."""
+
+from collections.abc import Collection, Sequence
+
+from relift import progress
+from relift.database.engine import Source
+from relift.database.schema import Table
+from relift.evaluation.declared import check_declared, declared_orders
+from relift.evaluation.disclosure import disclosure, verbatim
+from relift.evaluation.extract import Extract, extract
+from relift.evaluation.fidelity import measure
+from relift.evaluation.fields import check_alike, fit_fields
+from relift.evaluation.keys import check_keys
+from relift.evaluation.prediction import predictions
+from relift.evaluation.reader import Reader, copied_whole
+from relift.evaluation.results import Findings, Reference, TableSummary
+from relift.evaluation.rules import check_combinations, check_rules
+from relift.evaluation.sections import mean_distances, sections
+from relift.evaluation.units import find_units
+from relift.evaluation.variables import fit_variables
+
+ORIGINS = ("key", "declared", "found")
+
+
+def compare(
+    real: Source,
+    synthetic: Source,
+    holdout: Source | None = None,
+    *,
+    public: Collection[str] = (),
+    targets: Sequence[str] = (),
+    seed: int = 0,
+) -> Findings:
+    """Only the real database's keys and declarations count."""
+    schema = real.schema
+    public = {schema.table(name).name for name in public}
+    public |= {table.name for table in schema.tables if table.public}
+    others = {"synthetic": synthetic} | ({"hold-out": holdout} if holdout else {})
+    for role, other in others.items():
+        check_alike(real, other, role)
+    fields = fit_fields(real, list(others.values()), Reader(real, schema, ()).rows)
+    readers = [Reader(source, schema, fields) for source in (real, *others.values())]
+
+    # A catalogue's own columns would only flatter the score; but a copy of everything has none.
+    copied = copied_whole(readers[0], readers[1])
+    all_copied = all(readers[0].rows[field.table] == 0 or field.table in copied for field in fields)
+    catalogues = copied & public if all_copied else copied
+    units = find_units(schema, readers[0].rows, catalogues)
+    extracts = extract(readers, units)
+    ours, theirs = extracts[:2]
+    variables = fit_variables(ours, theirs, units)
+    views = [variables.view(each) for each in extracts]
+
+    predicted = list(predictions(variables, views, catalogues, targets, seed))
+    predicted.sort(key=lambda task: task.trained_on_synthetic - task.trained_on_real)
+    measurements, possible = measure(variables, views[0], views[1], catalogues, seed)
+    fidelity = sections(measurements, possible, ours, theirs)
+    means = [section.distances for section in fidelity.values()]
+
+    checks = list(check_keys(readers[0], readers[1]))
+    for table in schema.tables:
+        if table.name not in catalogues:
+            checks += check_declared(table, ours, theirs)
+            checks += check_rules(table, ours, theirs, declared_orders(table, ours))
+    checks += (c for m in measurements if m.kind == "pair" for c in check_combinations(m))
+    checks.sort(key=lambda c: (c.passed, ORIGINS.index(c.origin), -c.synthetic.share))
+
+    private = [table.name for table in schema.tables if table.name not in public]
+    return Findings(
+        holdout=holdout is not None,
+        overall=mean_distances(means) if means else None,
+        fidelity=fidelity,
+        tables=tuple(
+            _summary(table, ours, theirs, table.name in public, table.name in copied)
+            for table in schema.tables
+        ),
+        checks=tuple(checks),
+        predictions=tuple(predicted),
+        disclosure=tuple(
+            entry
+            for table in progress.track("Looking for copies", private)
+            for entry in disclosure(table, extracts, units, seed)
+        ),
+        verbatim=tuple(
+            entry
+            for field in fields
+            if field.placeholder and field.table in private
+            for entry in verbatim(field, ours, theirs)
+        ),
+    )
+
+
+def _summary(
+    table: Table, real: Extract, synthetic: Extract, public: bool, copied: bool
+) -> TableSummary:
+    name = table.name
+    return TableSummary(
+        name=name,
+        real_rows=real.reader.rows[name],
+        synthetic_rows=synthetic.reader.rows[name],
+        real_rows_read=real.sizes[name],
+        synthetic_rows_read=synthetic.sizes[name],
+        columns=len(table.columns),
+        primary_key=table.primary_key,
+        references=tuple(Reference(link.columns, link.parent) for link in table.links),
+        public=public,
+        copied_whole=copied,
+        placeholders=tuple(f.column for f in real.reader.fields_of(name) if f.placeholder),
+    )

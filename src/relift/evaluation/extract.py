@@ -1,0 +1,104 @@
+"""Databases in memory, or samples of their units, as arrays that can be compared."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relift.database.schema import Link
+from relift.evaluation.fields import Field
+from relift.evaluation.reader import Reader
+from relift.evaluation.units import Units
+from relift.tables.arrays import Floats, Ints
+
+NOWHERE = -1  # the row that an empty or broken foreign key points at
+
+
+@dataclass(frozen=True)
+class Extract:
+    """A value is a quantity or a position in the field's vocabulary, and NaN is the empty cell."""
+
+    reader: Reader
+    sizes: Mapping[str, int]
+    values: Mapping[Field, Floats]
+    parents: Mapping[Link, Ints]
+    vocabularies: Mapping[Field, pa.Array]  # shared by all the databases compared
+
+    def follow(self, rows: Ints, path: Iterable[Link]) -> Ints:
+        for link in path:
+            rows = np.append(self.parents[link], NOWHERE)[rows]
+        return rows
+
+    def at(self, field: Field, rows: Ints) -> Floats:
+        return np.append(self.values[field], np.nan)[rows]
+
+    def unit_numbers(self, table: str, units: Units) -> Ints:
+        """A number for each row, which it shares with exactly the rows of its unit."""
+        offset = sum(size for name, size in self.sizes.items() if name < table)
+        own = offset + np.arange(self.sizes[table])
+        link = units.owners.get(table)
+        if link is None:
+            return own
+        inherited = np.append(self.unit_numbers(link.parent, units), NOWHERE)[self.parents[link]]
+        return np.where(inherited == NOWHERE, own, inherited)
+
+    def halves(
+        self, units: Units, rng: np.random.Generator
+    ) -> tuple[dict[str, Ints], dict[str, Ints]]:
+        """Each table's rows in two random halves of the units."""
+        side = np.zeros(sum(self.sizes.values()), bool)
+        start = 0
+        for _, size in sorted(self.sizes.items()):
+            side[start : start + size] = rng.permutation(size) % 2
+            start += size
+        second = {table: side[self.unit_numbers(table, units)] for table in self.sizes}
+        return (
+            {table: np.flatnonzero(~mask) for table, mask in second.items()},
+            {table: np.flatnonzero(mask) for table, mask in second.items()},
+        )
+
+
+def extract(readers: Sequence[Reader], units: Units) -> list[Extract]:
+    samples = [
+        {table: reader.sample(table, units, share) for table, share in reader.shares(units).items()}
+        for reader in readers
+    ]
+    vocabularies = {
+        field: _vocabulary(tables[field.table][field.column] for tables in samples)
+        for field in readers[0].fields
+        if field.notation is None
+    }
+    return [
+        Extract(
+            reader,
+            {name: rows.num_rows for name, rows in tables.items()},
+            {f: as_values(tables[f.table][f.column], vocabularies.get(f)) for f in reader.fields},
+            {link: _parent_rows(link, tables) for link in reader.schema.links},
+            vocabularies,
+        )
+        for reader, tables in zip(readers, samples, strict=True)
+    ]
+
+
+def as_values(column: pa.Array | pa.ChunkedArray, vocabulary: pa.Array | None) -> Floats:
+    """A text outside the vocabulary becomes −1, which equals no value of an extract."""
+    if vocabulary is not None:
+        positions = pc.index_in(column.cast(pa.string()), vocabulary).fill_null(-1)
+        column = pc.if_else(column.is_valid(), positions, None)
+    return np.asarray(column.cast(pa.float64()).fill_null(np.nan))
+
+
+def _vocabulary(columns: Iterable[pa.ChunkedArray]) -> pa.Array:
+    distinct = [column.unique().cast(pa.string()) for column in columns]
+    return pa.concat_arrays(distinct).unique().drop_null().sort()
+
+
+def _parent_rows(link: Link, tables: Mapping[str, pa.Table]) -> Ints:
+    def key(table: str, columns: Sequence[str]) -> pa.ChunkedArray:
+        parts = [tables[table][column].cast(pa.string()) for column in columns]
+        return pc.binary_join_element_wise(*parts, "\x1f")
+
+    ours, theirs = key(link.child, link.columns), key(link.parent, link.parent_columns)
+    return np.asarray(pc.index_in(ours, theirs, skip_nulls=True).fill_null(NOWHERE), np.intp)

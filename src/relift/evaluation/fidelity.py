@@ -1,0 +1,113 @@
+"""Distances between one- and two-way tables, each with its two references."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relift import progress
+from relift.evaluation.pairings import Pairing, pairings
+from relift.evaluation.results import Distances, Kind
+from relift.evaluation.variables import MOST_LEVELS, Variable, Variables, View
+from relift.tables.arrays import Ints
+
+MOST_PAIRS = 1500  # of one kind; beyond that they are chosen at random
+FEW_ROWS = 100_000  # up to here the real database is halved several times, to steady the estimate
+SPLITS = 3
+
+
+@dataclass(frozen=True)
+class Measurement:
+    kind: Kind
+    variables: tuple[Variable, ...]
+    names: tuple[str, ...]
+    real: Ints
+    synthetic: Ints
+    distances: Distances
+
+
+def total_variation(one: Ints, other: Ints) -> float:
+    """The share of one table's rows that would have to move to give the other's shares."""
+    ours, theirs = one.sum(), other.sum()
+    if not (ours and theirs):
+        return float(ours != theirs)
+    return float(np.abs(one / ours - other / theirs).sum() / 2)
+
+
+def second_sample(between_halves: float, size_ratio: float) -> float:
+    """The distance expected of a real sample that has `size_ratio` times the real one's units.
+
+    Sampling error goes with √(1/n + 1/m), which is √(4/n) between halves: so √2 less at m = n.
+    """
+    return min(1.0, between_halves * math.sqrt((1 + 1 / size_ratio) / 4))
+
+
+def measure(
+    variables: Variables, real: View, synthetic: View, catalogues: Collection[str], seed: int
+) -> tuple[list[Measurement], dict[Kind, int]]:
+    """The measurements, and how many of each kind the schema has."""
+    rng = np.random.default_rng(seed)
+    splits = SPLITS if sum(real.extract.sizes.values()) <= FEW_ROWS else 1
+    halves = [
+        variables.part(real, rows)
+        for _ in range(splits)
+        for rows in real.extract.halves(variables.units, rng)
+    ]
+    plans = [
+        (pairing, pairing.choices())
+        for pairing in pairings(real.extract.reader.schema, variables, real, catalogues)
+        if len(pairing.observe(real, seed)[0]) > 1
+    ]
+    possible: dict[Kind, int] = {}
+    for pairing, choices in plans:
+        possible[pairing.kind] = possible.get(pairing.kind, 0) + len(choices)
+
+    measurements: list[Measurement] = []
+    for pairing, choices in progress.track("Comparing", plans):
+        if pairing.right is not None and possible[pairing.kind] > MOST_PAIRS:
+            chosen = rng.random(len(choices)) < MOST_PAIRS / possible[pairing.kind]
+            choices = [choice for choice, kept in zip(choices, chosen, strict=True) if kept]
+        if choices:
+            root = variables.units.root(pairing.table)
+            size_ratio = synthetic.extract.sizes[root] / max(real.extract.sizes[root], 1)
+            views = [real, synthetic, *halves]
+            measurements += _measure(pairing, choices, views, size_ratio or 1.0, seed)
+    return measurements, possible
+
+
+def _tables(
+    view: View, choices: Sequence[tuple[Variable, ...]], left: Ints, right: Ints
+) -> Iterator[Ints]:
+    firsts = {v: view.codes[v][left] * MOST_LEVELS for v in {choice[0] for choice in choices}}
+    seconds = {v: view.codes[v][right] for v in {v for choice in choices for v in choice[1:]}}
+    for first, *rest in choices:
+        cells = firsts[first] + seconds[rest[0]] if rest else firsts[first]
+        square = np.bincount(cells, minlength=MOST_LEVELS**2).reshape(MOST_LEVELS, MOST_LEVELS)
+        yield square[: len(first.levels), slice(len(rest[0].levels)) if rest else 0].copy()
+
+
+def _measure(
+    pairing: Pairing,
+    choices: Sequence[tuple[Variable, ...]],
+    views: Sequence[View],
+    size_ratio: float,
+    seed: int,
+) -> Iterator[Measurement]:
+    """`views` has the real database, the synthetic one, and then pairs of real halves."""
+    observed = [pairing.observe(view, seed) for view in views]
+    left, right = observed[0]
+    shuffling = np.random.default_rng([seed, 1]).permutation(right)
+    streams = [_tables(view, choices, *rows) for view, rows in zip(views, observed, strict=True)]
+    remarks = [end.remark for end in (pairing.left, pairing.right) if end is not None]
+    for choice, shuffled, real, synthetic, *halves in zip(
+        choices, _tables(views[0], choices, left, shuffling), *streams, strict=True
+    ):
+        between = [total_variation(*halves[i : i + 2]) for i in range(0, len(halves), 2)]
+        distances = Distances(
+            total_variation(real, synthetic),
+            second_sample(sum(between) / len(between), size_ratio),
+            total_variation(real, shuffled),
+        )
+        names = (f"{v.name} {remark}".strip() for v, remark in zip(choice, remarks, strict=True))
+        yield Measurement(pairing.kind, choice, tuple(names), real, synthetic, distances)

@@ -1,0 +1,148 @@
+"""Which rows are set side by side: a row with itself, with an ancestor, or with a sibling."""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relift.database.schema import Link, Schema
+from relift.evaluation.extract import NOWHERE
+from relift.evaluation.results import Kind
+from relift.evaluation.variables import Variable, Variables, View
+from relift.tables.arrays import Ints
+
+Path = tuple[Link, ...]
+
+
+@dataclass(frozen=True)
+class End:
+    """The variables of the row that a path leads to."""
+
+    variables: Sequence[Variable]
+    path: Path = ()
+    remark: str = ""  # tells the reader how the row was reached, where its table's name does not
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Each row of a table against itself, or with `via` against a random row of the same parent."""
+
+    kind: Kind
+    table: str
+    left: End
+    right: End | None = None
+    via: tuple[Link, Link] | None = None  # the row's link to the parent, and its sibling's
+    whole_table: bool = False  # a catalogue has all its rows in both halves of a database
+
+    def choices(self) -> list[tuple[Variable, ...]]:
+        """The one or two variables of each table that can be compared."""
+        ours = self.left.variables
+        if self.right is None:
+            return [(variable,) for variable in ours]
+        if ours is not self.right.variables or self.left.path != self.right.path:
+            return list(itertools.product(ours, self.right.variables))
+        if self.via is None:
+            return list(itertools.combinations(ours, 2))
+        return list(itertools.combinations_with_replacement(ours, 2))
+
+    def observe(self, view: View, seed: int) -> tuple[Ints, Ints]:
+        """The rows at the two ends, for every observation that has both."""
+        extract = view.extract
+        rows = np.arange(extract.sizes[self.table]) if self.whole_table else view.rows[self.table]
+        partners = rows
+        if self.via is not None:
+            partners = _siblings(view, rows, *self.via, np.random.default_rng(seed))
+        left = extract.follow(rows, self.left.path)
+        right = extract.follow(partners, self.right.path if self.right else ())
+        both = (left != NOWHERE) & (right != NOWHERE)
+        return left[both], right[both]
+
+
+def _siblings(view: View, rows: Ints, ours: Link, theirs: Link, rng: np.random.Generator) -> Ints:
+    """For each row, a random other row that has its parent through `theirs`, or NOWHERE."""
+    parents = view.extract.parents
+    candidates = view.rows[theirs.child]
+    candidates = candidates[np.argsort(parents[theirs][candidates], kind="stable")]
+    families, parent = parents[theirs][candidates], parents[ours][rows]
+    first = np.searchsorted(families, parent, side="left")
+    others = np.searchsorted(families, parent, side="right") - first - (ours == theirs)
+    exists = (parent != NOWHERE) & (others > 0)
+    place = (first + rng.random(len(rows)) * others).astype(int)[exists]
+    if ours == theirs:  # step over the row itself; a family is in the order of its rows
+        place += candidates[place] >= rows[exists]
+    partners = np.full(len(rows), NOWHERE)
+    partners[exists] = candidates[place]
+    return partners
+
+
+def pairings(
+    schema: Schema, variables: Variables, real: View, catalogues: Collection[str]
+) -> Iterator[Pairing]:
+    """Every pairing of the schema. A constant says nothing in a pair, and is left out of them."""
+    varied = {
+        table: [variable for variable in columns if _varies(real.codes[variable])]
+        for table, columns in variables.columns.items()
+    }
+
+    def end(table: str, path: Path = (), remark: str = "") -> End:
+        reached = path[-1].parent if path else table
+        if path and (reached == table or len(_paths_to(schema, table, reached, len(path))) > 1):
+            remark = " ".join(["via", *("+".join(link.columns) for link in path), remark]).strip()
+        return End(varied[reached], path, remark)
+
+    for table in schema.tables:
+        name = table.name
+        if name in catalogues:
+            continue
+        yield Pairing("column", name, End(variables.columns[name]))
+        yield Pairing("pair", name, end(name), end(name))
+        for link in table.links:
+            yield Pairing("join", name, end(name), end(name, (link,)))
+            for further in schema.table(link.parent).links:
+                if all(direct.parent != further.parent for direct in table.links):
+                    yield Pairing("join", name, end(name), end(name, (link, further)))
+        for one, other in itertools.combinations(table.links, 2):
+            yield Pairing("join", name, end(name, (one,)), end(name, (other,)))
+
+    for table in schema.tables:
+        links = [link for link in schema.links_to(table.name) if link.child not in catalogues]
+        earlier: list[Variable] = []
+        for link in links:
+            degree, within = variables.degrees[link], variables.units.within(link)
+            yield Pairing("degree", table.name, End([degree]), whole_table=not within)
+            if _varies(real.codes[degree]):
+                others = End([*varied[table.name], *(earlier if within else ())])
+                yield Pairing("degree", table.name, End([degree]), others, whole_table=not within)
+                earlier += [degree] * within
+
+        owned = [link for link in links if variables.units.within(link)]
+        for ours, theirs in itertools.combinations_with_replacement(owned, 2):
+            remark = f"of a sibling under {table.name}"
+            ends = itertools.product(_sideways(schema, ours), _sideways(schema, theirs))
+            if ours == theirs:
+                ends = itertools.combinations_with_replacement(_sideways(schema, ours), 2)
+            for left, right in ends:
+                near, far = end(ours.child, left), end(theirs.child, right, remark)
+                yield Pairing("sibling", ours.child, near, far, (ours, theirs))
+
+
+def _varies(codes: Ints) -> bool:
+    return bool(len(codes) and codes.min() < codes.max())
+
+
+def _sideways(schema: Schema, link: Link) -> list[Path]:
+    """A child's own row and those of its other parents: a prescription, and its drug."""
+    above = {link.parent, *(further.parent for further in schema.table(link.parent).links)}
+    others = [other for other in schema.table(link.child).links if other.parent not in above]
+    return [(), *((other,) for other in others)]
+
+
+def _paths_to(schema: Schema, table: str, goal: str, length: int) -> list[Path]:
+    if length == 0:
+        return [()] if table == goal else []
+    return [
+        (link, *rest)
+        for link in schema.table(table).links
+        for rest in _paths_to(schema, link.parent, goal, length - 1)
+    ]

@@ -1,0 +1,161 @@
+"""What an evaluation finds. These values are the JSON, and the page is drawn from them alone."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal["column", "pair", "degree", "join", "sibling"]
+KINDS: tuple[Kind, ...] = ("column", "pair", "degree", "join", "sibling")
+
+NOTICE = (
+    "This report is not private. It is computed from the real data, without noise, and shows real "
+    "values and counts. Keep it with the real data; do not publish it with the synthetic data."
+)
+
+
+class Distances(Struct, frozen=True):
+    """Total-variation distances from the real data: 0 is identical, and 1 is disjoint."""
+
+    synthetic: float
+    second_sample: float
+    shuffled: float
+
+    @property
+    def excess(self) -> float:
+        return self.synthetic - self.second_sample
+
+
+class Plot(Struct, frozen=True):
+    """Shares of the rows, row-major over the levels of one or two variables."""
+
+    levels: tuple[tuple[str, ...], ...]
+    real: tuple[float, ...]
+    synthetic: tuple[float, ...]
+    histogram: bool = False  # the levels are the lower ends of ranges of one width
+
+
+class Comparison(Struct, frozen=True):
+    variables: tuple[str, ...]
+    distances: Distances
+    plot: Plot | None = None
+
+
+class Section(Struct, frozen=True):
+    """The comparisons of one kind, worst first, and their mean."""
+
+    distances: Distances
+    possible: int  # more than there are comparisons if those are a random choice
+    comparisons: tuple[Comparison, ...]
+
+
+class Reference(Struct, frozen=True):
+    columns: tuple[str, ...]
+    table: str
+
+
+class TableSummary(Struct, frozen=True):
+    name: str
+    real_rows: int
+    synthetic_rows: int
+    real_rows_read: int
+    synthetic_rows_read: int
+    columns: int
+    primary_key: tuple[str, ...]
+    references: tuple[Reference, ...]
+    public: bool
+    copied_whole: bool
+    placeholders: tuple[str, ...]  # columns of which only the emptiness is compared
+
+
+class Breaches(Struct, frozen=True):
+    """How many of the rows that a rule applies to break it."""
+
+    count: int
+    of: int
+
+    @property
+    def share(self) -> float:
+        return self.count / self.of if self.of else 0.0
+
+
+class Check(Struct, frozen=True):
+    rule: str
+    origin: Literal["key", "declared", "found"]
+    real: Breaches
+    synthetic: Breaches
+    passed: bool
+
+
+class Prediction(Struct, frozen=True):
+    """The area under the ROC curve, on real rows, of one model trained on either database."""
+
+    target: str
+    trained_on_real: float
+    trained_on_synthetic: float
+    training_rows: int
+    test_rows: int
+
+
+class Copies(Struct, frozen=True):
+    """Shares of rows that equal another in every compared column."""
+
+    synthetic_in_real: float
+    synthetic_in_holdout: float | None
+    by_chance: float  # hold-out rows in the real table, or else real rows that repeat another
+    suspect: bool
+
+
+class Nearest(Struct, frozen=True):
+    """Distances to the nearest real row, at the percentiles 0, 5, …, 100."""
+
+    synthetic: tuple[float, ...]
+    fresh: tuple[float, ...]  # of hold-out rows, or else of real rows to those of other units
+    closer_to_real: float | None  # than to the hold-out: a half if nothing was remembered
+    suspect: bool
+
+
+class Disclosure(Struct, frozen=True):
+    table: str
+    columns: int
+    copies: Copies
+    nearest: Nearest | None
+
+    @property
+    def suspect(self) -> bool:
+        return self.copies.suspect or (self.nearest is not None and self.nearest.suspect)
+
+
+class Verbatim(Struct, frozen=True):
+    """The share of a name, identifier or free-text column's values that the real one has too."""
+
+    column: str
+    share: float
+    by_chance: float  # real values that repeat another
+    suspect: bool
+
+
+class Findings(Struct, frozen=True, kw_only=True):
+    notice: str = NOTICE
+    private: bool = False
+    holdout: bool
+    overall: Distances | None
+    fidelity: dict[Kind, Section]
+    tables: tuple[TableSummary, ...]
+    checks: tuple[Check, ...]
+    predictions: tuple[Prediction, ...]
+    disclosure: tuple[Disclosure, ...]
+    verbatim: tuple[Verbatim, ...]
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [each for section in self.fidelity.values() for each in section.comparisons]
+
+    @property
+    def broken(self) -> list[Check]:
+        return [check for check in self.checks if not check.passed]
+
+    @property
+    def suspects(self) -> list[str]:
+        """The tables and columns that are closer to real rows than chance explains."""
+        tables = [entry.table for entry in self.disclosure if entry.suspect]
+        return tables + [entry.column for entry in self.verbatim if entry.suspect]

@@ -1,0 +1,99 @@
+"""Measurements as the report shows them: by kind, worst first, and the worst with their plots."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from relift.evaluation.extract import Extract
+from relift.evaluation.fidelity import Measurement
+from relift.evaluation.fields import Field
+from relift.evaluation.results import KINDS, Comparison, Distances, Kind, Plot, Section
+from relift.evaluation.variables import CATEGORIES, EMPTY, spell
+from relift.tables.arrays import Floats, Ints
+
+PLOTTED_COLUMNS = 120
+PLOTTED_PAIRS = 12
+HISTOGRAM_BARS = 32
+DIGITS = 5
+
+
+def mean_distances(entries: Sequence[Distances]) -> Distances:
+    figures = [(entry.synthetic, entry.second_sample, entry.shuffled) for entry in entries]
+    return Distances(*np.mean(figures, axis=0).round(DIGITS).tolist())
+
+
+def sections(
+    measurements: Sequence[Measurement],
+    possible: Mapping[Kind, int],
+    real: Extract,
+    synthetic: Extract,
+) -> dict[Kind, Section]:
+    found = {}
+    for kind in KINDS:
+        ranked = [measurement for measurement in measurements if measurement.kind == kind]
+        ranked.sort(key=lambda measurement: -measurement.distances.excess)
+        plotted = PLOTTED_COLUMNS if kind == "column" else PLOTTED_PAIRS
+        comparisons = tuple(
+            Comparison(
+                measurement.names,
+                mean_distances([measurement.distances]),
+                _plot(measurement, real, synthetic)
+                if rank < plotted or (kind == "degree" and len(measurement.names) == 1)
+                else None,
+            )
+            for rank, measurement in enumerate(ranked)
+        )
+        if ranked:
+            mean = mean_distances([measurement.distances for measurement in ranked])
+            found[kind] = Section(mean, possible[kind], comparisons)
+    return found
+
+
+def _shares(counts: Ints) -> tuple[float, ...]:
+    return tuple((counts.ravel() / max(counts.sum(), 1)).round(DIGITS).tolist())
+
+
+def _plot(measurement: Measurement, real: Extract, synthetic: Extract) -> Plot:
+    field = measurement.variables[0].subject
+    if measurement.kind == "column" and isinstance(field, Field):
+        histogram = _histogram(field, real.values[field], synthetic.values[field])
+        if histogram is not None:
+            return histogram
+    either = measurement.real + measurement.synthetic
+    occurring = [
+        np.flatnonzero(np.moveaxis(either, axis, 0).reshape(size, -1).any(axis=1))
+        for axis, size in enumerate(either.shape)
+    ]
+    levels = tuple(
+        tuple(variable.levels[level] for level in kept)
+        for variable, kept in zip(measurement.variables, occurring, strict=True)
+    )
+    cells = np.ix_(*occurring)
+    return Plot(levels, _shares(measurement.real[cells]), _shares(measurement.synthetic[cells]))
+
+
+def _histogram(field: Field, real: Floats, synthetic: Floats) -> Plot | None:
+    """Ranges of equal shares all look alike, so a quantity's shape is drawn on equal widths.
+
+    The outermost bars take in the tails. A width is a whole number of the steps between values,
+    or the bars would hold one and two of those in turn.
+    """
+    finite = real[np.isfinite(real)]
+    distinct = np.unique(finite)
+    if field.notation is None or len(distinct) <= CATEGORIES:
+        return None
+    low, high = np.quantile(finite, [0.005, 0.995], method="nearest")
+    if low == high:
+        return None
+    step = max(np.diff(distinct).min(), (high - low) * 1e-9)
+    width = step * np.ceil((high - low) / step / HISTOGRAM_BARS)
+    starts = low + width * np.arange((high - low) // width + 1)
+
+    def count(values: Floats) -> Ints:
+        bars = np.searchsorted(starts[1:] - step / 2, values)
+        return np.bincount(
+            np.where(np.isfinite(values), bars, len(starts)), minlength=len(starts) + 1
+        )
+
+    levels = (*(spell(start, field.notation, high - low) for start in starts), EMPTY)
+    return Plot((levels,), _shares(count(real)), _shares(count(synthetic)), histogram=True)
