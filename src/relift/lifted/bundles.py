@@ -1,0 +1,85 @@
+"""What lifted inference works on: cells of individuals, bundles of variables, and pieces.
+
+Within one piece, different logical variables of one cell always stand for different individuals.
+With that normal form, two atoms cover either the same ground variables or none in common.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from relift.lifted.histograms import histogram_count
+from relift.tables.factor import Factor
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Cell:
+    """Individuals of one domain that no evidence, query or constraint tells apart."""
+
+    domain: str
+    spans: tuple[range, ...]
+    size: int
+
+    def __str__(self) -> str:
+        return "|".join(f"{s.start}..{s[-1]}" if len(s) > 1 else str(s.start) for s in self.spans)
+
+
+class Logvar(NamedTuple):
+    cell: Cell
+    number: int
+
+
+@dataclass(eq=False, slots=True)
+class Bundle:
+    """Interchangeable ground variables, one for each choice of different individuals."""
+
+    logvars: tuple[Logvar, ...]
+    size: int
+    """How many values each has."""
+    counted: "tuple[Bundle, int] | None" = None
+    """If its values are histograms: of which bundle, and along which logical variable."""
+    counts: "dict[int, Bundle]" = field(default_factory=dict)
+
+    @property
+    def atom(self) -> "Atom":
+        return Atom(self, self.logvars)
+
+    def individuals(self, position: int) -> int:
+        """How many of its variables a count along one logical variable runs over."""
+        cell = self.logvars[position].cell
+        return cell.size - sum(logvar.cell is cell for logvar in self.logvars) + 1
+
+    def count(self, position: int) -> "Bundle":
+        if position not in self.counts:
+            rest = self.logvars[:position] + self.logvars[position + 1 :]
+            size = histogram_count(self.individuals(position), self.size)
+            self.counts[position] = Bundle(rest, size, (self, position))
+        return self.counts[position]
+
+
+class Atom(NamedTuple):
+    bundle: Bundle
+    logvars: tuple[Logvar, ...]
+
+    def counted(self, position: int) -> "Atom":
+        rest = self.logvars[:position] + self.logvars[position + 1 :]
+        return Atom(self.bundle.count(position), rest)
+
+
+Piece = Factor[Atom]
+"""A parfactor in normal form, as logarithms. Its logical variables are those of its atoms."""
+
+
+def logvars_of(atoms: Iterable[Atom]) -> dict[Logvar, None]:
+    return {logvar: None for atom in atoms for logvar in atom.logvars}
+
+
+def choices(logvars: Iterable[Logvar], given: Iterable[Logvar]) -> int:
+    """The ways to choose individuals for `logvars`, once those among them in `given` have one."""
+    fixed = Counter(logvar.cell for logvar in given)
+    return math.prod(
+        math.perm(cell.size - fixed[cell], used - fixed[cell])
+        for cell, used in Counter(logvar.cell for logvar in logvars).items()
+    )

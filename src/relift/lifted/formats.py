@@ -1,0 +1,120 @@
+"""Graph files: JSON for both kinds of graph, and UAI and BIF to read."""
+
+import json
+from collections import Counter
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from relift.errors import ReliftError
+from relift.files import whole_file
+from relift.lifted.graph import Factor, FactorGraph
+from relift.lifted.networks import parse_bif, parse_uai
+from relift.lifted.parfactors import ParfactorGraph
+
+FORMAT = "relift-parfactor-graph"
+VERSION = 1
+
+
+class _Entry(msgspec.Struct):
+    arguments: list[str]
+    potentials: Any
+    name: str | None = None
+
+
+class _GroundFile(msgspec.Struct):
+    variables: dict[str, list[str | bool | int]]
+    factors: list[_Entry]
+    evidence: dict[str, str | bool | int] | None = None
+
+
+def read(path: str | PathLike[str]) -> FactorGraph | ParfactorGraph:
+    """By extension: .uai (with the evidence in FILE.uai.evid, if that exists), .bif, or JSON."""
+    path = Path(path)
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if path.suffix.lower() == ".uai":
+            beside = path.with_name(path.name + ".evid")
+            return parse_uai(
+                text, beside.read_text(encoding="utf-8-sig") if beside.exists() else ""
+            )
+        if path.suffix.lower() == ".bif":
+            return parse_bif(text)
+        # This parser, unlike msgspec's, takes NaN, so that the factor which holds one can be named.
+        return _from_json(json.loads(text, object_pairs_hook=_without_repeats))
+    except OSError as error:
+        raise ReliftError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise ReliftError(
+            f"{path} is not a graph: {error}. Give a factor graph or a parfactor graph in JSON, "
+            "or a .uai or .bif file."
+        ) from None
+    except ReliftError as error:
+        raise ReliftError(f"{path}: {error}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ReliftError(f"The key '{key}' stands twice in one object. Keep one.")
+    return found
+
+
+def _from_json(content: Any) -> FactorGraph | ParfactorGraph:
+    if isinstance(content, dict) and "parfactors" in content:
+        if content.pop("format", FORMAT) != FORMAT:
+            raise ReliftError(f"Its format must be '{FORMAT}'.")
+        if (version := content.pop("version", VERSION)) != VERSION:
+            raise ReliftError(
+                f"It has format version {version}, and this Relift reads {VERSION}. Upgrade Relift."
+            )
+        return msgspec.convert(content, ParfactorGraph)
+    file = msgspec.convert(content, _GroundFile)
+    return FactorGraph(
+        {name: tuple(map(_text, values)) for name, values in file.variables.items()},
+        [
+            Factor(
+                f"f{number}" if each.name is None else each.name, each.arguments, each.potentials
+            )
+            for number, each in enumerate(file.factors, 1)
+        ],
+        {name: _text(value) for name, value in (file.evidence or {}).items()},
+    )
+
+
+def _text(value: str | bool | int) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def write(
+    graph: FactorGraph | ParfactorGraph, path: str | PathLike[str], *, force: bool = False
+) -> None:
+    """Write JSON, with a line for each variable and factor."""
+    path = Path(path)
+    if path.suffix.lower() in (".uai", ".bif"):
+        raise ReliftError(f"Graphs are written as JSON. Give {path} the extension .json.")
+    content = msgspec.structs.asdict(graph)
+    if isinstance(graph, FactorGraph):
+        content["factors"] = list(map(_flat, graph.factors, graph.tables))
+    else:
+        content["parfactors"] = [_flat(each.source, each.table) for each in graph.parsed]
+        content = {"format": FORMAT, "version": VERSION, **content}
+    encode = msgspec.json.Encoder().encode
+    sections = []
+    for key, value in content.items():
+        if isinstance(value, list) and value:
+            body = b"[\n    " + b",\n    ".join(map(encode, value)) + b"\n  ]"
+        elif key == "variables" and value:
+            lines = (encode(name) + b": " + encode(each) for name, each in value.items())
+            body = b"{\n    " + b",\n    ".join(lines) + b"\n  }"
+        else:
+            body = encode(value)
+        sections.append(b"  " + encode(key) + b": " + body)
+    with whole_file(path, force=force) as draft:
+        draft.write_bytes(b"{\n" + b",\n".join(sections) + b"\n}\n")
+
+
+def _flat(factor: Any, table: Any) -> Any:
+    return msgspec.structs.replace(factor, potentials=table.ravel().tolist())

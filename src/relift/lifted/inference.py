@@ -1,0 +1,116 @@
+"""Exact answers: marginals, ln Z, and the probability of any conjunction."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from relift.errors import ReliftError
+from relift.lifted.bounds import interval
+from relift.lifted.bundles import Bundle, Logvar
+from relift.lifted.cells import placements
+from relift.lifted.elimination import LiftedElimination, eliminate
+from relift.lifted.graph import FactorGraph
+from relift.lifted.grounding import Contradiction
+from relift.lifted.lifting import lift
+from relift.lifted.parfactors import ParfactorGraph, spelled
+from relift.lifted.shattering import Place, Shattered
+
+
+@dataclass(frozen=True)
+class Answer:
+    marginals: dict[str, list[float]]
+    values: dict[str, Sequence[str]]
+    """The values that each marginal's numbers belong to."""
+    log_z: float
+    """ln of the sum over the assignments that agree with the evidence."""
+    grounded: dict[str, int]
+    """For each domain, how many individuals had to be treated one by one."""
+    bound: float
+
+    @property
+    def intervals(self) -> dict[str, list[tuple[float, float]]]:
+        """Where each marginal lies in the graph as it was before factors were merged."""
+        return {
+            name: [interval(chance, self.bound) for chance in marginal]
+            for name, marginal in self.marginals.items()
+        }
+
+
+def infer(graph: FactorGraph | ParfactorGraph, queries: Sequence[str] | None = None) -> Answer:
+    """The marginals of some variables, by default of all. A factor graph is lifted first.
+
+    Instances without names of their own are answered together, as in `Sick(121..500)`.
+    """
+    lifted = as_lifted(graph)
+    if queries is None and isinstance(graph, FactorGraph):
+        queries = list(graph.variables)
+    for query in queries or ():
+        lifted.select("The query", query)
+    elimination = solved(lifted)
+    found = {bundle: each.tolist() for bundle, each in elimination.marginals().items()}
+    marginals, values = {}, {}
+    for query in lifted.variables if queries is None else queries:
+        for label, name, place in _places(elimination.shattered, query):
+            state = elimination.shattered.states[name][place]
+            values[label] = lifted.variables[name].values
+            if isinstance(state, Bundle):
+                marginals[label] = list(found[state])
+            else:
+                marginals[label] = [float(code == state) for code in range(len(values[label]))]
+    alone = elimination.shattered.cells.alone
+    grounded = {domain: len(individuals) for domain, individuals in alone.items() if individuals}
+    return Answer(marginals, values, elimination.log_z, grounded, lifted.bound)
+
+
+def probability(graph: FactorGraph | ParfactorGraph, event: Mapping[str, str]) -> float:
+    """The probability, given the evidence, that all these variables have these values."""
+    lifted = as_lifted(graph)
+    observations = [lifted.observation("The query", *pair) for pair in event.items()]
+    whole = solved(lifted).log_z
+    try:
+        part = eliminate(lifted, lifted.observations + observations).log_z
+    except Contradiction:
+        return 0.0
+    return min(math.exp(part - whole), 1.0)
+
+
+def as_lifted(graph: FactorGraph | ParfactorGraph) -> ParfactorGraph:
+    return lift(graph).graph if isinstance(graph, FactorGraph) else graph
+
+
+def solved(graph: ParfactorGraph) -> LiftedElimination:
+    elimination = eliminate(graph, graph.observations)
+    if elimination.log_z > -math.inf:
+        return elimination
+    if graph.evidence:
+        raise ReliftError(
+            "The evidence is impossible: every assignment that agrees with it has a zero "
+            "potential. Check the evidence, and the zeros in the factors."
+        )
+    raise ReliftError("Every assignment has a zero potential, so the graph has no distribution.")
+
+
+def _places(shattered: Shattered, query: str) -> Iterator[tuple[str, str, Place]]:
+    """What a query covers, as a label, a variable and a place whose instances share a marginal."""
+    graph = shattered.graph
+    selection = graph.select("The query", query)
+    name, variable = selection.variable, graph.variables[selection.variable]
+    if query == name and variable.names:
+        for label, individuals in graph.instances(name):
+            yield label, name, shattered.place_of(name, individuals)
+    elif all(sum(map(len, spans)) == 1 for spans in selection.spans):
+        yield query, name, shattered.place_of(name, [spans[0].start for spans in selection.spans])
+    else:
+        for place in placements(shattered.options(selection)):
+            if place in shattered.states[name]:
+                yield spelled(name, _terms(place)), name, place
+
+
+def _terms(place: Sequence[Logvar]) -> list[str]:
+    """`=1` stands for the same individual as in the first position."""
+    return [
+        f"={place.index(logvar) + 1}"
+        if place.index(logvar) < position and logvar.cell.size > 1
+        else str(logvar.cell)
+        for position, logvar in enumerate(place)
+    ]

@@ -1,0 +1,149 @@
+"""Graphs for the tests and benchmarks of lifting, and a brute-force oracle."""
+
+import itertools
+import math
+
+import numpy as np
+
+from relift.lifted import Factor, FactorGraph, Parfactor, ParfactorGraph, Variable, ground
+
+BOOLEAN = ("true", "false")
+
+
+def joint(graph, names=None):
+    """The unnormalised table over all variables, zero where the evidence is contradicted."""
+    names = list(names or graph.variables)
+    grid = dict(zip(names, np.indices([len(graph.variables[n]) for n in names]), strict=True))
+    table = np.ones([len(graph.variables[name]) for name in names])
+    for factor in graph.factors:
+        shape = [len(graph.variables[name]) for name in factor.arguments]
+        table *= np.reshape(factor.potentials, shape)[tuple(grid[n] for n in factor.arguments)]
+    for name, value in graph.evidence.items():
+        table *= grid[name] == graph.variables[name].index(value)
+    return table
+
+
+def marginals_of(table, names):
+    axes = range(table.ndim)
+    return {
+        name: table.sum(tuple(other for other in axes if other != axis)) / table.sum()
+        for axis, name in enumerate(names)
+    }
+
+
+def epidemic(people, treatments=3):
+    return ParfactorGraph(
+        {"people": people, "treatments": treatments},
+        {
+            "Epid": Variable(BOOLEAN),
+            "Travel": Variable(BOOLEAN, ["people"]),
+            "Sick": Variable(BOOLEAN, ["people"]),
+            "Treat": Variable(BOOLEAN, ["people", "treatments"]),
+        },
+        [
+            Parfactor("prior", ["Epid"], [0.3, 0.7]),
+            Parfactor("travel", ["Travel(P)", "Sick(P)", "Epid"], TRAVEL),
+            Parfactor("treat", ["Sick(P)", "Epid", "Treat(P, M)"], TREAT),
+        ],
+    )
+
+
+TRAVEL = [0.35, 0.05, 0.15, 0.25, 0.25, 0.1, 0.25, 0.6]
+TREAT = [0.7, 0.3, 0.55, 0.45, 0.2, 0.8, 0.1, 0.9]
+
+
+def employees(count):
+    share = np.linspace(1, 0, count + 1)
+    return ParfactorGraph(
+        {"staff": count},
+        {
+            "Rev": Variable(BOOLEAN),
+            "Com": Variable(BOOLEAN, ["staff"]),
+            "Sal": Variable(BOOLEAN, ["staff"]),
+        },
+        [
+            Parfactor("skill", ["Com(E)"], [0.55, 0.45]),
+            Parfactor("pay", ["Com(E)", "Rev", "Sal(E)"], [0.9, 0.1, 0.6, 0.4, 0.5, 0.5, 0.2, 0.8]),
+            Parfactor("revenue", ["#E[Com(E)]", "Rev"], np.c_[0.1 + share**2, 1.1 - share]),
+        ],
+    )
+
+
+def smokers(people, friendship=(1.002, 1, 1, 1.001, 1, 1, 1, 1)):
+    return ParfactorGraph(
+        {"people": people},
+        {
+            "Smokes": Variable(BOOLEAN, ["people"]),
+            "Cancer": Variable(BOOLEAN, ["people"]),
+            "Friends": Variable(BOOLEAN, ["people", "people"], distinct=True),
+        },
+        [
+            Parfactor("habit", ["Smokes(X)"], [0.6, 1.3]),
+            Parfactor("harm", ["Smokes(X)", "Cancer(X)"], [1.5, 0.7, 0.3, 1.6]),
+            Parfactor("peers", ["Friends(X, Y)", "Smokes(X)", "Smokes(Y)"], friendship, ["X != Y"]),
+        ],
+    )
+
+
+def disguised(graph, rng, *, permuted=1.0, noise=0.0):
+    """The graph with a share of its factors reordered, and potentials times up to 1 + noise."""
+    factors = []
+    for factor, table in zip(graph.factors, graph.tables, strict=True):
+        order = rng.permutation(table.ndim) if rng.random() < permuted else range(table.ndim)
+        table = table * rng.uniform(1, 1 + noise, table.shape) if noise else table
+        arguments = [factor.arguments[axis] for axis in order]
+        factors.append(Factor(factor.name, arguments, table.transpose(order).ravel()))
+    return FactorGraph(graph.variables, factors, graph.evidence)
+
+
+def random_parfactor_graph(rng, most_states=2**14):
+    """Counts, constants, constraints, zeros and evidence, small enough for brute force."""
+    while True:
+        domains = {"a": int(rng.integers(1, 5)), "b": int(rng.integers(2, 4))}
+        shapes = ["", "a", "a", "a", "b", "ab", "aa"]
+        variables = {
+            f"V{number}": Variable(
+                ("x", "y", "z")[: rng.choice([1, 2, 3], p=[0.03, 0.8, 0.17])],
+                list(shapes[rng.integers(len(shapes))]),
+                bool(rng.random() < 0.6),
+            )
+            for number in range(rng.integers(1, 5))
+        }
+        bare = ParfactorGraph(domains, variables, [])
+        states = math.prod(len(v.values) ** bare.size_of(name) for name, v in variables.items())
+        if 1 < states <= most_states:
+            break
+    parfactors = [_random_parfactor(f"g{n}", bare, rng) for n in range(rng.integers(1, 5))]
+    instances = ground(bare).variables
+    evidence = {n: str(rng.choice(values)) for n, values in instances.items() if rng.random() < 0.2}
+    return ParfactorGraph(domains, variables, parfactors, evidence if rng.random() < 0.4 else {})
+
+
+def _random_parfactor(title, graph, rng):
+    arguments, shape, used = [], [], set()
+    for name in rng.choice(list(graph.variables), rng.integers(1, 5)):
+        variable = graph.variables[name]
+        options = {"a": ["X"] * 5 + ["Y"] * 4 + ["Z", "1"], "b": ["M"] * 4 + ["N"]}
+        terms = [str(rng.choice(options[domain])) for domain in variable.domains]
+        size = len(variable.values)
+        if terms and rng.random() < 0.15:
+            position = rng.integers(len(terms))
+            terms[position] = "C"
+            counted = graph.domains[variable.domains[position]]
+            counted -= variable.distinct and variable.domains == ["a", "a"]
+            size = math.comb(counted + size - 1, size - 1)
+        if math.prod(shape) * size > 40:
+            break
+        text = f"{name}({', '.join(terms)})" if terms else str(name)
+        arguments.append(f"#C[{text}]" if "C" in terms else text)
+        shape.append(size)
+        used.update(terms)
+    table = rng.uniform(0.3, 2, shape) * (rng.random(shape) > 0.03)
+    if len(shape) > 1 and shape[-1] == shape[-2] and rng.random() < 0.4:
+        table = table + table.swapaxes(-1, -2)
+    constraints = [
+        f"{left} {rng.choice(['!=', '!=', '<'])} {right}"
+        for left, right in [*itertools.combinations("XYZ", 2), "MN"]
+        if {left, right} <= used and rng.random() < 0.6
+    ]
+    return Parfactor(title, arguments, table, constraints)
