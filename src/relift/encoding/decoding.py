@@ -92,7 +92,7 @@ def _quantities(
 ) -> pa.Array:
     notation = encoder.notation
     wanted = _natural_type(encoder) if column.storage == "untyped" else arrow_type(column)
-    if pa.types.is_string(wanted):
+    if pa.types.is_string(wanted) or notation.tokens:
         return spell(quantities, notation, rng)
     if column.storage in ("integer", "decimal", "float") and notation.kind != "number":
         return spell(quantities, notation, rng).cast(wanted)  # a date such as 20201231
@@ -121,7 +121,7 @@ def _quantities(
 def _natural_type(encoder: Bins) -> pa.DataType:
     """The type of a column that was read from text; text again, if its spelling is its meaning."""
     notation = encoder.notation
-    if notation.tokens or notation.width:
+    if notation.width:
         return pa.string()
     if notation.kind == "number":
         return pa.int64() if notation.decimals == 0 and _reach(encoder) < 2**63 else pa.float64()

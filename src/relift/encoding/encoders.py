@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from msgspec import Struct
 
-from relift.encoding.notation import Notation
+from relift.encoding.notation import SECONDS_PER_DAY, Notation
 from relift.tables.arrays import Floats, Ints
 
 EMPTY = 0
@@ -33,6 +33,9 @@ class Bins(Struct, frozen=True, tag="bins"):
     A piece runs from its low to its high, both included, in multiples of its step from the low; a
     step of 0 is continuous. Bin i has the pieces from `starts[i]` up to the next start, the first
     of which begins at the bin's edge.
+
+    A date or timestamp that is drawn from a piece of many days then moves, within its week and its
+    piece, to a weekday and an hour that are drawn by their own weights.
     """
 
     notation: Notation
@@ -41,6 +44,8 @@ class Bins(Struct, frozen=True, tag="bins"):
     highs: tuple[float, ...]
     steps: tuple[float, ...]
     weights: tuple[float, ...]
+    weekdays: tuple[float, ...] = ()  # from Thursday, as 1970 began on one
+    hours: tuple[float, ...] = ()
 
     @property
     def size(self) -> int:
@@ -72,7 +77,18 @@ class Bins(Struct, frozen=True, tag="bins"):
         low, high, step = (np.take(part, piece) for part in (self.lows, self.highs, self.steps))
         offset = (place - begins[piece]) / shares[piece] * (high - low + step)
         offset = np.where(step > 0, np.floor(offset / np.where(step > 0, step, 1)) * step, offset)
-        return np.where(codes == EMPTY, np.nan, self.rounded(np.minimum(low + offset, high)))
+        drawn = np.minimum(low + offset, high)
+        day = 1 if self.notation.kind == "date" else SECONDS_PER_DAY
+        for cycle, unit, stride in ((self.weekdays, day, 1_000_003), (self.hours, 3600, 7_368_787)):
+            if cycle:  # the low digits of the uniform number serve as another one
+                ends = np.cumsum(cycle) / sum(cycle)
+                phase = np.searchsorted(ends[:-1], uniform * stride % 1, side="right")
+                period = unit * len(cycle)
+                moved = drawn + (phase - drawn // unit % len(cycle)) * unit
+                moved += period * (moved < low) - period * (moved > high)
+                free = (high - low >= period) & (unit % np.maximum(step, 1) == 0)
+                drawn = np.where(free, moved, drawn)
+        return np.where(codes == EMPTY, np.nan, self.rounded(drawn))
 
     def rounded(self, quantities: Floats) -> Floats:
         decimals = self.notation.decimals

@@ -69,7 +69,7 @@ def _first_to_fit(length: int | None, rows: Ints, *choices: pa.Array) -> pa.Arra
     digits = pa.array(list(DIGITS))
     places = reversed(range(min(length, 8)))
     text = joined(*(digits.take(rows // len(DIGITS) ** place % len(DIGITS)) for place in places))
-    for choice in reversed(choices):
+    for choice in reversed([*choices, joined("#", numerals(rows + 1))]):
         text = pc.if_else(pc.less_equal(pc.utf8_length(choice), length), choice, text)
     return text
 

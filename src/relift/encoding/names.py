@@ -6,7 +6,8 @@ from relift.encoding.encoders import Placeholder
 
 PEOPLE = (
     "full|display|contact|customer|client|patient|employee|staff|person|member|student|doctor|"
-    "physician|owner|author|user|manager|parent|mother|father|spouse|guardian|holder|recipient"
+    "physician|owner|author|user|manager|parent|mother|father|spouse|guardian|holder|recipient|"
+    "ship|shipping|billing"
 )
 PERSONAL = (
     (Placeholder("email"), r"\be ?mail( address)?"),

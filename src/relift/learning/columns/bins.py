@@ -7,11 +7,14 @@ import numpy as np
 from relift.encoding.encoders import Bins
 from relift.encoding.notation import Notation
 from relift.learning.columns.pieces import COMMON, Piece, Shape, grid_of
+from relift.learning.columns.rhythm import hours, weekdays
 from relift.tables.arrays import Floats, Ints
 
 FEW = 24  # distinct values, up to which each has a bin
 LONG_TAIL = 2.5  # times the width of its neighbour, from which an outer bin is split
 MOST_POINTS = 5_000
+MOST_INSTANTS = 200
+LEAST_SPARE = 50  # rows in a bin that is only added because spikes left bins to spare
 
 
 def bins_for(values: Floats, counts: Ints) -> int:
@@ -39,22 +42,23 @@ def fit_bins(
     tokens = np.isin(values, [quantity for _, quantity in notation.tokens])
     groups = [[Piece(v, v, 0, n)] for v, n in zip(values[tokens], counts[tokens], strict=True)]
     values, counts = values[~tokens], counts[~tokens]
+    rhythm: tuple[tuple[float, ...], ...] = ()
     if len(values) <= bins:
         groups += [[Piece(v, v, 0, n)] for v, n in zip(values, counts, strict=True)]
     else:
-        closed = not smooth and _is_closed(values, counts, notation)
-        if closed:
-            values, counts = _without_singles(values, counts)
-        shape = Shape(values, counts, notation, 1 if closed else _least_spike(counts, smooth))
+        # An instant that a few rows share is one event, not a value that others will have too.
+        smooth |= notation.kind == "timestamp" and len(values) > MOST_INSTANTS
+        least_spike = max(COMMON, int(counts.sum()) // 100) if smooth else COMMON
+        if not smooth and _is_closed(values, counts, notation):
+            (values, counts), least_spike = _without_singles(values, counts), 1
+        shape = Shape(values, counts, notation, least_spike)
         groups += [shape.pieces(*ends) for ends in pairwise(_cuts(values, counts, bins))]
+        rhythm = weekdays(values, counts, notation), hours(values, counts, notation)
     groups.sort()
     lows, highs, steps, weights = np.array([piece for group in groups for piece in group]).T
     starts = np.cumsum([0, *map(len, groups[:-1])])
-    return Bins(notation, *(tuple(part.tolist()) for part in (starts, lows, highs, steps, weights)))
-
-
-def _least_spike(counts: Ints, smooth: bool) -> int:
-    return max(COMMON, int(counts.sum()) // 50) if smooth else COMMON
+    parts = (tuple(part.tolist()) for part in (starts, lows, highs, steps, weights))
+    return Bins(notation, *parts, *rhythm)
 
 
 def _is_closed(values: Floats, counts: Ints, notation: Notation) -> bool:
@@ -92,5 +96,16 @@ def _cuts(values: Floats, counts: Ints, bins: int) -> list[int]:
         long = values[last - 1] - values[first] > LONG_TAIL * (values[far - 1] - values[near])
         if long and held >= 20 * COMMON:
             cuts = sorted({*cuts, *after(before[first] + held * (4 if outer else 1) // 5).tolist()})
+    while len(cuts) <= bins // 2 and (cut := _best_split(cuts, before)):
+        cuts = sorted([*cuts, cut])
     # An outer bin of one or two rows would give away their values.
     return [cut for cut in cuts if cut in (0, end) or 3 <= before[cut] <= rows - 3]
+
+
+def _best_split(cuts: list[int], before: Ints) -> int | None:
+    """The position that leaves the most rows on the smaller side of its bin, if those are many."""
+    positions = np.arange(len(before) - 1)
+    inside = np.searchsorted(cuts, positions, side="right")
+    ends = before[cuts]
+    smaller = np.minimum(before[:-1] - ends[inside - 1], ends[inside] - before[:-1])
+    return int(np.argmax(smaller)) if smaller.max() >= LEAST_SPARE else None

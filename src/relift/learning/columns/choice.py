@@ -12,7 +12,7 @@ from relift.counting.expressions import Cell, Expression
 from relift.counting.query import Counter, CountQuery, Rows, Tally
 from relift.database.schema import Column
 from relift.encoding.encoders import Bins, Categories, Encoder, Placeholder
-from relift.encoding.names import personal
+from relift.encoding.names import names_code, personal
 from relift.errors import warn
 from relift.learning.columns.bins import FEW, bins_for, fit_bins
 from relift.learning.columns.cells import without_markers
@@ -117,7 +117,7 @@ def _fit_text(cells: Histogram) -> Encoder:
         return fit_words(cells)
     if reading.is_read.all():
         return _fit_reading(reading)
-    return _fit_mixed(reading) or fit_words(cells)
+    return _fit_mixed(reading, fit_words(cells))
 
 
 def _may_be_compact_dates(reading: Reading) -> bool:
@@ -139,26 +139,28 @@ def _fit_reading(reading: Reading) -> Encoder:
     return encoder
 
 
-def _fit_mixed(reading: Reading) -> Encoder | None:
-    """Quantities among which some cells are something else; None if those are too many."""
+def _fit_mixed(reading: Reading, as_words: Encoder) -> Encoder:
+    """Quantities among which some cells are something else; text, if those are too many."""
     cells, strays = reading.cells, reading.cells.where(~reading.is_read)
     is_number = reading.notation.kind == "number"
-    if reading.is_read.sum() <= (FEW if is_number else len(strays)):
-        return None
-    if is_number and not isinstance(fit_numbers(reading), Bins):
-        return None  # codes, of which some have letters
+    is_short_list = is_number and reading.is_read.sum() <= FEW and isinstance(as_words, Categories)
+    if is_short_list or (reading.is_read.sum() <= len(strays) and strays.rows > 0.7 * cells.rows):
+        return as_words
+    if is_number and (names_code(cells.column.name) or not isinstance(fit_numbers(reading), Bins)):
+        return as_words  # codes, of which some have letters
     lengths = pc.utf8_length(strays.values).to_numpy()
     like_the_rest = strays.matches(r"^\s*[-+]?\d[-\d.,/: ]*$").any()
-    if len(strays) <= MOST_TOKENS and lengths.max() <= TOKEN_LENGTH and not like_the_rest:
+    are_few = len(strays) <= MOST_TOKENS and len(strays) < reading.is_read.sum()
+    if are_few and lengths.max() <= TOKEN_LENGTH and not like_the_rest:
         return _bins(_with_tokens(_checked(reading)))
     remedy = "Correct them, declare the column's `format`, or list them under `missing`."
     fault = f"{strays.rows:,} of {cells.rows:,} cells, such as {strays.example()}, cannot be read"
     if strays.rows <= max(MOST_STRAYS * cells.rows, 1) and cells.column.nullable:
         warn(f"{cells.place}: {fault} as a {reading.notation.kind}, and count as empty. {remedy}")
         return _bins(_checked(reading))
-    if strays.rows < cells.rows / 2 and (like_the_rest or not is_number):
+    if isinstance(as_words, Placeholder) or not is_number:
         warn(f"{cells.place}: {fault} as a {reading.notation.kind}, so it is text. {remedy}")
-    return None
+    return as_words
 
 
 def _with_tokens(reading: Reading) -> Reading:

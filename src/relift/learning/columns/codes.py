@@ -1,5 +1,7 @@
 """Tell amounts from the codes and identifiers that are only written as numbers."""
 
+import re
+
 import numpy as np
 import pyarrow.compute as pc
 
@@ -28,7 +30,8 @@ def fit_numbers(reading: Reading) -> Encoder:
             return fit_words(reading.cells)
         notation = padded.notation
     elif _loses_digits(cells, values):
-        return _identifiers(cells, values) if _mostly_distinct(cells) else _codes(reading)
+        is_unique = _mostly_distinct(cells) and notation.decimals == 0
+        return _identifiers(cells, values) if is_unique else _codes(reading)
     elif is_text and _spelling_matters(reading, few):
         return fit_words(reading.cells)
     is_label = notation.decimals == 0 and names_identifier(name)
@@ -52,6 +55,8 @@ def _mostly_distinct(cells: Histogram) -> bool:
 
 def _loses_digits(cells: Histogram, values: Floats) -> bool:
     """Whether the column is of numbers that are stored with more digits than a double has."""
+    if cells.column.storage == "decimal" and len(cells) <= FEW:
+        return bool(cells.as_text().matches(r"[1-9](\.?\d){14,}\.?[1-9]").any())
     if cells.column.storage == "float" or np.abs(values).max() < EXACT:
         return False
     long = cells.as_text().matches(LONG_NUMBER)
@@ -62,7 +67,7 @@ def _identifiers(cells: Histogram, values: Floats) -> Placeholder:
     """New numbers, above all the real ones where the type has room, so that none is repeated."""
     above = 10 ** len(str(int(np.abs(values).max())))
     room = 2**31 if np.abs(values).max() < 2**31 and cells.column.storage != "untyped" else 2**62
-    if cells.column.storage == "decimal" or "SMALL" in cells.column.sql_type.upper():
+    if cells.column.storage == "decimal" or re.search("(?i)small|tiny|int2", cells.column.sql_type):
         room = 0
     return Placeholder("identifier", start=above + 1 if above < room else 1)
 
@@ -72,7 +77,8 @@ def _spelling_matters(reading: Reading, few: bool) -> bool:
     cells, notation = reading.cells, reading.notation
     if notation.format or notation.least_decimals is None or _mostly_distinct(cells):
         return False
-    return (few or names_code(cells.column.name)) and _respelled(reading) > 0
+    is_bare = cells.matches(r"^-?\d+(\.\d+)?$").all()
+    return bool(is_bare and (few or names_code(cells.column.name)) and _respelled(reading) > 0)
 
 
 def _respelled(reading: Reading) -> float:

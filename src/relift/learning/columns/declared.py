@@ -70,7 +70,9 @@ def declared_reading(cells: Histogram, measure: Measure) -> Reading:
     if (found, measure) == ("date", "timestamp") and not reading.notation.format:
         scaled = Reading(cells, reading.notation, reading.quantities * SECONDS_PER_DAY)
         return scaled.written(kind=measure)
-    if found != measure and {found, measure} != {"date", "timestamp"}:
+    if (found, measure) == ("timestamp", "date"):
+        cells = cells.where(reading.quantities % SECONDS_PER_DAY > 0)
+    if found != measure and (found, measure) != ("date", "timestamp"):
         _refuse(cells, f"is not {EXAMPLES[measure]}", f'kind = "{found}"')
     return reading
 

@@ -74,7 +74,7 @@ class Shape:
             if cuts[-1] + 2 <= cut <= len(rest) - 2:
                 cuts.append(cut)
         for start, stop in pairwise([*cuts, len(rest)]):
-            pieces += self._segment(rest[start:stop], rest[start], rest[stop - 1])
+            pieces += self._around_gaps(rest[start:stop])
         return sorted(pieces)
 
     def _spikes(self, first: int, last: int) -> Ints:
@@ -90,12 +90,32 @@ class Shape:
         spikes = np.flatnonzero(common)
         return first + np.sort(spikes[np.argsort(-counts[spikes], kind="stable")[:MOST_SPIKES]])
 
+    def _around_gaps(self, members: Ints) -> list[Piece]:
+        """Keep clear a gap that is most of a segment, or let only a lone outlier fall in it."""
+        values, counts = self._values[members], self._counts[members]
+        if len(members) >= 4:
+            cut = int(np.argmax(np.diff(values))) + 1
+            width = values[cut] - values[cut - 1]
+            if width > 0.6 * (values[-1] - values[0]) and width * self._scale > self._steps[0]:
+                lower, upper = members[:cut], members[cut:]
+                low_stands, high_stands = (
+                    len(side) > 1 and side.sum() >= COMMON for side in np.split(counts, [cut])
+                )
+                if low_stands and high_stands:
+                    return self._around_gaps(lower) + self._around_gaps(upper)
+                if low_stands:
+                    return self._around_gaps(lower) + self._segment(upper, lower[-1], upper[-1])
+                if high_stands:
+                    return self._segment(lower, lower[0], upper[0]) + self._around_gaps(upper)
+        return self._segment(members, members[0], members[-1])
+
     def _segment(self, members: Ints, first: int, last: int) -> list[Piece]:
         """Spread the members' rows from one value to another, as round as the members are."""
         low, high = float(self._values[first]), float(self._values[last])
         counts = self._counts[members]
         rows = int(counts.sum())
         mixture = self._roundness(members, high - low)
+        low, high = self._blurred(first, -1, high - low), self._blurred(last, 1, high - low)
         ranges = [(low, high, 1.0)]
         at_bottom, at_top = first == 0, last == len(self._values) - 1
         if (at_bottom or at_top) and low < high:
@@ -107,6 +127,17 @@ class Shape:
                 pieces.append(self._aligned(start, stop, step, weight * part))
         return pieces
 
+    def _blurred(self, position: int, outward: int, span: float) -> float:
+        """The end of a segment. A rare value moves to a round number short of its neighbour."""
+        value = float(self._values[position])
+        if self._counts[position] >= COMMON or not 0 <= position + outward < len(self._values):
+            return value
+        room = min(abs(self._values[position + outward] - value) / 3, span / 10)
+        if room <= 2 * self._steps[0] / self._scale or room < 1e-300:
+            return value
+        unit = 10.0 ** math.floor(math.log10(room))
+        return self._snap(outward * math.ceil(outward * value / unit) * unit, value)
+
     def _outer(
         self, low: float, high: float, mean: float | None, at_bottom: bool, at_top: bool
     ) -> list[tuple[float, float, float]]:
@@ -116,7 +147,7 @@ class Shape:
         mean, with the shares that keep that mean, since one outlier would drag an even spread.
         """
         fine = self._steps[0] / self._scale
-        unit = 10.0 ** math.floor(math.log10((high - low) / 10))
+        unit = 10.0 ** math.floor(math.log10(high - low) - 1)
         if unit > fine:
             inner = (math.floor(low / unit) + 1) * unit, (math.ceil(high / unit) - 1) * unit
             bottom = inner[0] if at_bottom and low and self._counts[0] < COMMON else low
@@ -149,7 +180,8 @@ class Shape:
                 break
             found = min(rows - sum(weight * fine / coarse for fine, weight in mixture), left)
             by_chance = left * step / coarse
-            if found - by_chance > 3 * math.sqrt(by_chance) or found == left >= COMMON:
+            spread = math.sqrt(by_chance * (1 - step / coarse))
+            if found - by_chance > 1 + 2 * spread or found == left >= COMMON:
                 stay = (left - found) / (1 - step / coarse)
                 mixture += [(step, stay)] if stay > 0 else []
                 step, left = coarse, left - stay

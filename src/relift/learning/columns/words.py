@@ -20,6 +20,7 @@ BY_VALUE = (
     (Placeholder("phone"), r"^(\d{3}-\d{3}-\d{4}|\d{3}\.\d{3}\.\d{4}|\+\d{10,14})$"),
     (Placeholder("identifier"), r"^([0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12,})$"),
     (Placeholder("identifier"), r"^(\d{3}-\d\d-\d{4}|[A-Z]{2}\d\d[A-Z\d ]{14,34})$"),
+    (Placeholder("name"), r"^(Dr|Mr|Mrs|Ms|Miss|Prof)\.? \p{Lu}"),
     (Placeholder("address"), rf"(?i)^\d{{1,5}}\w? [\pL\d .']+ ({STREET})\b"),
 )
 FULL_NAME = r"^\p{Lu}[\pL'.-]*,?( \p{Lu}[\pL'.-]*){1,3}$"
@@ -39,7 +40,7 @@ def recognised(cells: Histogram) -> Placeholder | None:
         evidence = {"email": "@", "phone": r"(\d\D*){5}", "name": r"\pL"}.get(fake.style)
         if evidence is None:
             is_flag = len(cells) <= 3 and cells.rows >= 3 * len(cells)
-            return None if is_flag and not probe.matches(r"\d.*\pL|\d{4}").any() else fake
+            return None if is_flag and not probe.matches(r"\d.*\pL|\pL.*\d|\d{4}").any() else fake
         if probe.matches(evidence).any():
             return fake
     if not probe.matches(r"^-?[\d.]*$").all() or probe.matches(r"\..*\.").any():

@@ -1,0 +1,59 @@
+"""The public list of notations: each one's spelling, pattern and SQL agree."""
+
+import re
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pytest
+from msgspec import structs
+
+from relift.counting.quantities import quantity_sql
+from relift.encoding.formats import NOTATIONS, decimals_pattern, pattern
+from relift.encoding.notation import Notation
+from relift.encoding.spelling import spell
+
+QUANTITIES = {
+    "number": [-1_234_567.0, 0.0, 12.0],
+    "date": [0.0, 18_627.0],
+    "time": [0.0, 43_260.0],
+    "timestamp": [60.0, 1_609_459_140.0],
+}
+JUNK = [
+    "",
+    " ",
+    "abc",
+    "-",
+    "'",
+    "1,2,3.4.5",
+    "31.02.2020",
+    "99:99",
+    "2020-13-01",
+    "\x00",
+    "é" * 999,
+]
+
+
+@pytest.fixture(scope="module")
+def read():
+    connection = duckdb.connect(config={"threads": 1})
+
+    def read(cells, notation):
+        relation = connection.from_arrow(pa.table({"c": cells}))
+        return [value for (value,) in relation.select(quantity_sql("c", notation)).fetchall()]
+
+    return read
+
+
+@pytest.mark.parametrize("notation", NOTATIONS, ids=lambda n: n.format or n.kind)
+def test_what_a_notation_writes_it_reads_and_junk_is_null(notation, read):
+    cells = spell(np.array(QUANTITIES[notation.kind]), notation).to_pylist()
+    assert read([*cells, *JUNK], notation) == QUANTITIES[notation.kind] + [None] * len(JUNK)
+    assert all(re.search(pattern(notation), cell) for cell in cells)
+    assert "\\" not in pattern(notation)
+
+
+@pytest.mark.parametrize("notation", [Notation(), Notation(format="1.234,5"), Notation("time")])
+def test_decimals_can_be_counted_by_pattern(notation):
+    (cell,) = spell(np.array([1_234.25]), structs.replace(notation, decimals=2)).to_pylist()
+    assert [bool(re.search(decimals_pattern(notation, d), cell)) for d in (1, 2, 3)] == [1, 1, 0]

@@ -1,0 +1,136 @@
+"""What a column becomes, by its values, its name and its declaration."""
+
+import re
+
+import numpy as np
+import pytest
+from support.one_column import fit
+
+from relift.encoding.encoders import OTHER, Bins, Categories
+from relift.errors import ReliftError, ReliftWarning
+from relift.learning.columns import words
+
+pytestmark = pytest.mark.filterwarnings("error::relift.errors.ReliftWarning")
+
+NOTES = [f"Seen on the ward after fall number {n}, and sent home" for n in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "style"),
+    [
+        ("x", [f"AB-{n}" for n in range(200)], "identifier"),
+        ("x", ["K7Q1", "Z9P4", "M2X8"], "identifier"),
+        ("x", [f"{n:07}" for n in range(200)], "identifier"),
+        ("x", ["123-45-6789", "987-65-4321"] * 9, "identifier"),
+        ("x", ["0f8fad5b-d9cb-469f-a165-70867728950e"] * 9, "identifier"),
+        ("visit_id", [f"V{n}" for n in range(40)] * 4, "identifier"),
+        ("order_no", [str(n) for n in range(1, 60)], "identifier"),
+        ("x", NOTES[:1], "text"),
+        ("x", NOTES * 3, "text"),
+        ("x", ["none"] * 500 + NOTES, "text"),
+        ("x", ["Ngozi", "Tariq", "Solveig"], "text"),
+        ("x", ["a@b.org", "c.d@e.co.uk"] * 9, "email"),
+        ("x", ["+44 20 7946 0000", "(212) 555-9999"] * 9, "phone"),
+        ("HomePhone", ["2125559999", "2125559998"] * 9, "phone"),
+        ("x", ["12 High Street", "9 Elm Rd, Leeds"] * 9, "address"),
+        ("address_line_1", ["Hauptstraße 5", "Am Markt 2"] * 9, "address"),
+        ("x", ["Mary Okafor", "Tariq Aziz", "Solveig Berg"] * 9, "name"),
+        ("x", ["Dr. Okafor", "Dr. Aziz"] * 9, "name"),
+        ("LAST_NAME", ["Okafor", "Aziz"] * 9, "name"),
+    ],
+)
+def test_personal_details_identifiers_and_free_text_are_never_copied(name, cells, style):
+    column = fit([*cells, None], name=name)
+    texts = column.texts()
+    assert column.encoder.style == style
+    assert texts.count(None) == 1
+    assert not set(texts) & set(cells)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("sex", ["female", "male"]),
+        ("grade", ["A", "B", "C", "D"]),
+        ("email", ["yes", "no"] * 9),
+        ("address", ["rural", "urban"] * 9),
+        ("phone_type", ["home", "work"] * 9),
+        ("drug_name", ["Aspirin Forte", "Vitamin D"] * 9),
+        ("state", ["New York", "New Mexico", "North Dakota"] * 9),
+        ("answer", ["Neither agree nor disagree with the statement", "Agree"] * 9),
+        ("children", ["1", "2", "3", "4+"] * 9),
+    ],
+)
+def test_categories_are_not_mistaken_for_them(name, cells):
+    assert sorted(fit(cells, name=name).texts()) == sorted(cells)
+
+
+def test_a_long_tail_of_categories_is_kept_and_grouped():
+    cells = [f"c{n:04}" for n in range(2_000) for _ in range(1 + 3_000 // (n + 1) ** 2 + n % 3)]
+    column = fit(cells)
+    groups = np.array(column.encoder.groups)
+    assert sorted(column.texts()) == sorted(cells)
+    assert groups[:4].tolist() == [0, 1, 2, 3]
+    assert set(groups) == set(range(35))
+    assert (np.bincount(groups)[:31] == 1).all()
+
+
+def test_past_the_limit_the_rarest_categories_become_other(monkeypatch):
+    monkeypatch.setattr(words, "MOST_CATEGORIES", 3)
+    with pytest.warns(ReliftWarning, match="4 categories, and the limit is 3"):
+        column = fit(list("aaaabbcccdd"))
+    assert column.texts() == [*"aaaaccc", *[OTHER] * 4]
+
+
+def test_a_column_of_empty_cells_stays_empty():
+    assert fit([None, None]).texts() == [None, None]
+
+
+def test_declared_values_are_the_categories_in_their_order():
+    column = fit(["low", "high"], kind="category", values=("low", "medium", "high"))
+    assert column.encoder == Categories(("low", "medium", "high"))
+    assert column.counts().tolist() == [0, 1, 0, 1]
+
+
+def test_a_declared_kind_overrules_the_guess():
+    assert fit(NOTES, kind="category").texts() == NOTES
+    assert isinstance(fit(["007", "008"] * 2, kind="number").encoder, Bins)
+    assert fit(["a", "a"], kind="email").texts()[0].endswith("@example.org")
+    assert fit([930101] * 2, "integer", kind="date").quantities() == [8401, 8401]
+    assert fit(["2020-01-01"] * 2, kind="timestamp").texts() == ["2020-01-01 00:00:00"] * 2
+
+
+def test_declared_decimals_are_those_of_the_output():
+    assert fit(["1.26", "2"] * 2, kind="number", decimals=1).sample(spelled=False).to_pylist() == [
+        *(1.3, 1.3, 2, 2)
+    ]
+
+
+def test_a_value_beyond_a_declared_range_is_reported_and_clipped():
+    with pytest.warns(ReliftWarning, match="'999' is beyond the declared max of 120"):
+        column = fit(["5", "5", "5", "5", "999"], kind="number", min=0, max=120)
+    assert column.texts()[-1] == "120"
+    with pytest.warns(ReliftWarning, match="1899-12-30"):
+        column = fit(["1899-12-30", "2000-01-01"] * 2, min="1900-01-01")
+    assert column.texts()[0] == "1900-01-01"
+
+
+@pytest.mark.parametrize(
+    ("cells", "declared", "message"),
+    [
+        (["a", "b"], {"values": ("a",)}, "'b' is not among the declared values"),
+        (["yes", "maybe"], {"kind": "boolean"}, "'maybe' is not a Boolean"),
+        (["1", "two"], {"kind": "number"}, "'two' is not a number"),
+        (["two"], {"kind": "number"}, "'two' is not a number"),
+        (["12:30"], {"kind": "date"}, "'12:30' is not a date"),
+        (["2020-01-01 12:30"], {"kind": "date"}, "is not a date"),
+        (["2020-02-30"], {"kind": "date"}, "'2020-02-30' is not a date"),
+        (["12/31/2020"], {"format": "%d/%m/%Y"}, 'is not in the format "%d/%m/%Y"'),
+        (["1"], {"format": "DD/MM/YYYY"}, "'DD/MM/YYYY' is not a format"),
+        (["1"], {"kind": "number", "format": "%d/%m/%Y"}, "is not a format of a number"),
+        (["2020-01-01"], {"kind": "date", "min": "soon"}, "min 'soon' is not a date"),
+    ],
+)
+def test_data_that_contradicts_its_declaration_is_refused(cells, declared, message):
+    with pytest.raises(ReliftError, match="Column 'x' of table 't'.*" + re.escape(message)):
+        fit(cells, **declared)
