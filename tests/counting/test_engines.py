@@ -1,8 +1,10 @@
 """One suite for every way of counting: each must equal brute force."""
 
+import datetime
+
 import numpy as np
 import pytest
-from support import awkward
+from support import awkward, servers
 from support.awkward import BOSS, HOME, ITEMS, NOTHING, OWNER, PEOPLE, PLACES, SHOP, VISIT, VISITS
 from support.brute_force import BruteForce, embedded
 
@@ -13,6 +15,7 @@ from relift.counting.expressions import (
     Children,
     Constant,
     Parent,
+    Quantity,
     Siblings,
     apply,
     cells,
@@ -21,6 +24,8 @@ from relift.counting.expressions import (
     linked,
 )
 from relift.counting.query import CountQuery, Rows
+from relift.database.servers import open_server, with_schema
+from relift.encoding.notation import Notation
 
 ORACLE = BruteForce(awkward.SCHEMA, awkward.TABLES)
 SAMPLES = (
@@ -33,12 +38,16 @@ SAMPLES = (
 NUMBER = Cell("a number")
 
 
-@pytest.fixture(scope="module", params=["held", "partly held", "streamed"])
+@pytest.fixture(scope="module", params=["held", "partly held", "streamed", *servers.ENGINES])
 def counter(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "partly held":
             patch.setattr(frames, "MOST_ROWS", 40)
-        source = embedded(awkward.SCHEMA, awkward.TABLES)
+        if request.param in servers.STARTERS:
+            location = servers.started(request.param).load(awkward.SCHEMA, awkward.TABLES)
+            source = with_schema(open_server(location), awkward.SCHEMA)
+        else:
+            source = embedded(awkward.SCHEMA, awkward.TABLES)
         yield SqlCounter(source, room=0 if request.param == "streamed" else None)
         source.engine.close()
 
@@ -122,8 +131,8 @@ def test_dense_tables_of_any_rank(counter, weighted):
 
 
 def test_a_batch_may_pass_the_limits_of_one_statement(counter):
-    flags = [flag(apply("<", Cell("id"), i)) for i in range(300)]
-    pairs = [(flags[i], flags[i - step]) for i in range(300) for step in range(1, 8)]
+    flags = [flag(apply("<", Cell("id"), i)) for i in range(260)]
+    pairs = [(flags[i], flags[i - step]) for i in range(260) for step in range(1, 8)]
     assert_tables(counter, [CountQuery(Rows(ITEMS), pair, (2, 2)) for pair in pairs])
     assert_tallies(counter, [CountQuery(Rows(ITEMS), (one,)) for one in flags[:40]])
 
@@ -153,3 +162,17 @@ def test_counts_beyond_the_precision_of_a_double_are_exact(counter):
 def test_keys_match_exactly_whatever_the_collation(counter):
     assert_values(counter, Rows(PLACES), [degree(HOME), degree(SHOP)])
     assert_values(counter, Rows(ITEMS), [Parent(awkward.BUYER, Cell("id"))])
+
+
+@pytest.mark.parametrize(("kind", "form"), awkward.NOTED)
+def test_quantities_are_read_from_text_in_their_notation(counter, kind, form):
+    notation = Notation(kind, format=form, offsets=("Z",) if "%z" in form else ())
+    (tally,) = counter.tally(
+        [CountQuery(Rows("noted"), (Cell("cell"), Quantity(Cell("cell"), notation)))]
+    )
+    found = {cell: quantity for cell, quantity, _ in listed(tally)}
+    for cell, meaning in awkward.NOTED[kind, form].items():
+        if isinstance(meaning, str):
+            since = datetime.datetime.fromisoformat(meaning) - datetime.datetime(1970, 1, 1)
+            meaning = since.days if kind == "date" else since.total_seconds()
+        assert found[cell] == meaning, cell

@@ -31,6 +31,24 @@ WRITTEN = (
 )
 CLOCKS = ("00:00", "07:30:15", "23:59:59.5", "25:61", "noon")
 
+NOTED = {  # a notation's kind and format, with cells and what they mean
+    ("number", "$1,234.5"): {"$1,000.25": 1000.25, "($3)": -3, "1,0": None},
+    ("number", "1.234,5"): {"1.000,5": 1000.5, "-7": -7, "1,2,3": None},
+    ("date", "%d/%m/%y"): {"1/2/69": "1969-02-01", "31/12/68": "2068-12-31", "31/04/20": None},
+    ("date", "%d-%b-%Y"): {"29-FEB-2000": "2000-02-29", "29-Feb-1900": None, "1-Foo-2000": None},
+    ("date", "%Y%m%d"): {"19991101": "1999-11-01", "19991301": None},
+    ("timestamp", "%B %d, %Y %I:%M %p"): {
+        "March 8, 2020 12:05 AM": "2020-03-08 00:05",
+        "March 8, 2020 2:30 am": "2020-03-08 02:30",  # an hour that New York skipped
+        "May 1, 1960 12:00 PM": "1960-05-01 12:00",
+    },
+    ("timestamp", "%Y-%m-%dT%H:%M:%S%z"): {
+        "2020-01-01T00:00:00+05:30": "2019-12-31 18:30",
+        "2020-01-01T00:00:00-08": "2020-01-01 08:00",
+        "2020-01-01T00:00:00Z": "2020-01-01 00:00",
+    },
+}
+
 OWNER = Link(VISITS, ("select",), PEOPLE, ("id",))
 BOSS = Link(PEOPLE, ("boss",), PEOPLE, ("id",))
 HOME = Link(PEOPLE, ("home",), PLACES, ("code",))
@@ -68,6 +86,7 @@ SCHEMA = Schema(
             ("id",),
             (VISIT, SHOP, BUYER),
         ),
+        Table("noted", (Column("cell", "text"),), ("cell",)),
         _table(NOTHING, {"id": "integer", "person": "integer"}, ("id",), (NOBODY,)),
     )
 )
@@ -110,6 +129,7 @@ def _rows():
             )
             for i in range(120)
         ],
+        "noted": [{"cell": cell} for meanings in NOTED.values() for cell in meanings],
         NOTHING: [],
     }
 

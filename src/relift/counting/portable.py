@@ -7,7 +7,8 @@ DuckDB's dialect.
 from collections.abc import Sequence
 
 from relift.counting.expressions import Apply, Expression, Lookup, Quantity, Recode
-from relift.counting.scalars import bisection, scalar_sql
+from relift.counting.moments import moment_sql
+from relift.counting.scalars import bisection, constant_sql, scalar_sql
 from relift.counting.storages import NUMERIC
 from relift.database.engine import literal
 from relift.database.schema import Storage
@@ -44,8 +45,12 @@ def _on_server(
             starts = [i for i in range(len(codes)) if i == 0 or codes[i] != codes[i - 1]]
             outcomes = ["NULL", *(str(codes[start]) for start in starts), "NULL"]
             return bisection(value, [str(i) for i in (*starts, len(codes))], outcomes.__getitem__)
-        case Quantity(_, notation) if storage != "text" and not notation.tokens:
-            return _typed_quantity(value, storage, notation.kind)
+        case Quantity(_, notation) if typed := _typed_quantity(value, storage, notation.kind):
+            return typed
+        case Quantity(_, notation) if notation.kind != "number":
+            tokens = (f"WHEN {literal(t)} THEN {constant_sql(q)}" for t, q in notation.tokens)
+            read = moment_sql(text_sql(value, storage, dialect), notation)
+            return f"CASE {value} {' '.join(tokens)} ELSE {read} END" if notation.tokens else read
         case Apply("text"):
             return text_sql(value, storage, dialect)
         case Apply("floor") if storage == "float" and dialect == "spark":  # gives a BIGINT there

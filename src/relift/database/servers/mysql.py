@@ -1,0 +1,197 @@
+"""MySQL and MariaDB as a source: one read-only transaction, and on InnoDB one snapshot."""
+
+import itertools
+import os
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import pyarrow as pa
+import pymysql
+from pymysql.constants import FIELD_TYPE
+from pymysql.cursors import SSCursor
+
+from relift.database.engine import Source
+from relift.database.schema import Column, Storage
+from relift.database.servers.address import Address
+from relift.database.servers.remote import BATCH_ROWS, Key, Remote, Stored, batch_of
+from relift.database.servers.translation import MARIADB, MYSQL
+from relift.errors import ReliftError
+
+OPTIONS = ("user", "password", "unix_socket", "ssl_ca")
+LOST = {0, 1053, 1927, 2006, 2013, 4031}
+SETTINGS = """
+    SET sql_mode = 'NO_UNSIGNED_SUBTRACTION', time_zone = '+00:00', sql_big_selects = 1,
+    sql_select_limit = 18446744073709551615, max_sort_length = 8192, sort_buffer_size = 16777216,
+    tmp_table_size = 268435456, max_heap_table_size = 268435456, join_buffer_size = 16777216
+"""
+COLUMNS = """
+    SELECT c.table_name, table_type = 'VIEW', column_name, data_type, column_type,
+        is_nullable = 'YES', numeric_precision
+    FROM information_schema.columns c JOIN information_schema.tables t
+        ON CAST(t.table_name AS BINARY) = CAST(c.table_name AS BINARY)
+    WHERE c.table_schema = DATABASE() AND t.table_schema = DATABASE() AND table_type <> 'SEQUENCE'
+    ORDER BY CAST(c.table_name AS BINARY), ordinal_position
+"""
+KEYS = """
+    SELECT table_name, constraint_name,
+        IF(referenced_table_schema <> DATABASE(), '', referenced_table_name),
+        column_name, referenced_column_name
+    FROM information_schema.key_column_usage
+    WHERE table_schema = DATABASE()
+        AND (constraint_name = 'PRIMARY' OR referenced_table_name IS NOT NULL)
+    ORDER BY CAST(table_name AS BINARY), constraint_name, ordinal_position
+"""
+REAL_DAY = "CASE WHEN MONTH({0}) > 0 AND DAYOFMONTH({0}) > 0 THEN {0} END"  # not 0000-00-00
+_READINGS: dict[str, tuple[Storage, str]] = {
+    "tinyint smallint mediumint int year bit": ("integer", "CAST({0} AS SIGNED)"),
+    "bigint": ("integer", "{0}"),
+    "decimal": ("decimal", "{0}"),
+    "float": ("float", "CAST(CAST({0} AS CHAR) AS DOUBLE)"),  # so that 0.7 stays 0.7
+    "double": ("float", "{0}"),
+    "date": ("date", REAL_DAY),
+    "datetime timestamp": ("timestamp", REAL_DAY),
+    "time": ("time", "{0}"),
+    "binary varbinary tinyblob blob mediumblob longblob": ("binary", "{0}"),
+    "geometry point linestring polygon multipoint multilinestring multipolygon "
+    "geometrycollection geomcollection": ("binary", "CAST({0} AS BINARY)"),
+}
+READINGS = {name: reading for names, reading in _READINGS.items() for name in names.split()}
+ARROW_TYPES = {
+    getattr(FIELD_TYPE, name): kind
+    for names, kind in {
+        "TINY SHORT INT24 LONG LONGLONG": pa.int64(),
+        "FLOAT DOUBLE": pa.float64(),
+        "DATE": pa.date32(),
+        "DATETIME TIMESTAMP": pa.timestamp("us"),
+        "TIME": pa.duration("us"),
+    }.items()
+    for name in names.split()
+}
+
+
+@contextmanager
+def explained(address: Address, doing: str) -> Iterator[None]:
+    try:
+        yield
+    except (pymysql.Error, OSError) as error:
+        cause = address.scrubbed(str(error.args[-1]) or "it is closed").rstrip(".")
+        if doing == "connect to":
+            cause += ". Check the URL, the user and the password, and that the server is running"
+        elif error.args[0] in LOST:
+            cause = f"the connection was lost ({cause}). Check the server, and try again"
+        raise ReliftError(f"Cannot {doing} {address}: {cause}.") from None
+
+
+def _session(address: Address) -> "pymysql.Connection[Any]":
+    options = address.options
+    if unknown := sorted(options.keys() - OPTIONS):
+        raise ReliftError(f"{address} has an option '{unknown[0]}'; use {', '.join(OPTIONS)}.")
+    if not address.database:
+        raise ReliftError(f"{address} names no database. Add it after the last slash.")
+    password = address.password or options.get("password") or os.environ.get("MYSQL_PWD", "")
+    with explained(address, "connect to"):
+        return pymysql.connect(
+            host=address.host.strip("[]") or None,
+            port=int(address.port or 3306),
+            user=address.user or options.get("user"),
+            password=password.encode(),
+            database=address.database,
+            unix_socket=options.get("unix_socket"),
+            ssl=ssl.create_default_context(cafile=options["ssl_ca"])
+            if "ssl_ca" in options
+            else None,
+            charset="utf8mb4",
+            connect_timeout=10,
+        )
+
+
+def connect(address: Address) -> Source:
+    connection = _session(address)
+    engine = MySql(connection, address)
+    try:
+        with explained(address, "read"), connection.cursor() as cursor:
+            # Text is equal only if it is the same, in case, accents and trailing spaces too.
+            collation = "nopad_bin" if engine.is_mariadb else "0900_bin"
+            cursor.execute(f"SET NAMES utf8mb4 COLLATE utf8mb4_{collation}")
+            cursor.execute(SETTINGS + (", join_cache_level = 4" if engine.is_mariadb else ""))
+            cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            cursor.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+            cursor.execute(COLUMNS)
+            stored = _stored(cursor.fetchall())
+            cursor.execute(KEYS)
+            keys = []
+            for (table, _, parent), rows in itertools.groupby(cursor.fetchall(), lambda r: r[:3]):
+                columns, parent_columns = zip(*(row[3:] for row in rows), strict=True)
+                keys.append(Key(table, columns, parent, parent_columns))
+        return engine.source(stored, keys)
+    except BaseException:
+        engine.close()
+        raise
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _stored(rows: Sequence[tuple[Any, ...]]) -> dict[str, Stored]:
+    """The database's tables, or its views if it has no table."""
+    only_views = all(row[1] for row in rows)
+    stored: dict[str, Stored] = {}
+    for table, is_view, name, base, spelled, nullable, digits in rows:
+        if bool(is_view) == only_views:
+            base = "float" if base == "decimal" and digits > 38 else base
+            storage, form = READINGS.get(base, ("text", "CAST({0} AS CHAR)"))
+            columns = stored.setdefault(table, Stored(_quoted(table), {})).columns
+            columns[Column(name, storage, spelled, bool(nullable))] = form.format(_quoted(name))
+    return stored
+
+
+class MySql(Remote):
+    def __init__(self, connection: "pymysql.Connection[Any]", address: Address) -> None:
+        self.is_mariadb = "MariaDB" in connection.get_server_info()
+        super().__init__("mysql", MARIADB if self.is_mariadb else MYSQL, str(address))
+        self._connection = connection
+        self._address = address
+
+    def _batches(self, sql: str, streaming: bool) -> Iterator[pa.RecordBatch]:
+        """All are read at once, since the connection can do nothing else until they have been."""
+        try:
+            with explained(self._address, "read"):
+                cursor = self._connection.cursor(SSCursor)
+                cursor.execute(sql)
+                names = [column[0] for column in cursor.description]
+                types = [_arrow_type(column) for column in cursor.description]
+                tables = [pa.table(batch_of([], names, types))]
+                while rows := cursor.fetchmany(BATCH_ROWS):
+                    tables.append(pa.table(batch_of(rows, names, types)))
+        except KeyboardInterrupt:
+            self._stop()
+            raise
+        table = pa.concat_tables(tables, promote_options="permissive")
+        table = pa.table([_settled(column) for column in table.columns], names=names)
+        empty = pa.RecordBatch.from_pylist([], table.schema)
+        return iter(table.to_batches() or [empty])
+
+    def _stop(self) -> None:
+        """The server would go on with a statement after its client has gone."""
+        with suppress(ReliftError, pymysql.Error), _session(self._address) as other:
+            other.cursor().execute(f"KILL {self._connection.thread_id()}")
+        self.close()
+
+    def close(self) -> None:
+        with suppress(pymysql.Error):
+            self._connection.close()
+
+
+def _arrow_type(column: tuple[Any, ...]) -> pa.DataType | None:
+    if column[1] == FIELD_TYPE.NEWDECIMAL:
+        return pa.decimal128(38, column[5])
+    return ARROW_TYPES.get(column[1])
+
+
+def _settled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_duration(column.type):
+        return column.cast(pa.int64()).cast(pa.time64("us"))
+    return column.cast(pa.string()) if pa.types.is_null(column.type) else column

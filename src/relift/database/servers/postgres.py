@@ -1,0 +1,222 @@
+"""PostgreSQL as a source: one read-only transaction, and so one snapshot."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+import pyarrow as pa
+
+from relift.database.engine import Source, quoted
+from relift.database.schema import Column, Storage
+from relift.database.servers.address import Address
+from relift.database.servers.remote import BATCH_ROWS, Key, Remote, Stored, batch_of, first_line
+from relift.database.servers.translation import POSTGRES
+from relift.errors import ReliftError, warn
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+DEFAULTS = {
+    "application_name": "relift",
+    "client_encoding": "UTF8",
+    "connect_timeout": "10",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+}
+SETTINGS = """
+    SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 1;
+    SET standard_conforming_strings = on; SET idle_in_transaction_session_timeout = 0
+"""
+# Compiling a large expression takes longer than running it. The planner cannot tell how many
+# rows an expression keeps, and a nested loop chosen for a guess of one row is quadratic.
+FOR_COUNTING = """
+    SET jit = off; SET enable_nestloop = off; SET cursor_tuple_fraction = 1;
+    SELECT set_config('work_mem', '64MB', false) FROM pg_settings
+    WHERE name = 'work_mem' AND source = 'default'
+"""
+COLUMNS = """
+    WITH RECURSIVE based (type, base, modifier) AS (
+        SELECT oid, oid, -1 FROM pg_type WHERE typtype <> 'd'
+        UNION ALL
+        SELECT t.oid, base, greatest(t.typtypmod, modifier)
+        FROM pg_type t JOIN based ON t.typbasetype = type
+    )
+    SELECT relname, relkind IN ('r', 'p'), has_table_privilege(c.oid, 'SELECT'), attname,
+        format_type(base, NULL), format_type(base, greatest(atttypmod, modifier)), NOT attnotnull
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+    JOIN based ON type = atttypid
+    WHERE nspname = %s AND relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition
+        AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
+        AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND deptype = 'e')
+    ORDER BY relname, attnum
+"""
+KEYS = """
+    SELECT c.relname,
+        ARRAY(SELECT attname::text FROM unnest(conkey) WITH ORDINALITY AS k (number, place)
+            JOIN pg_attribute ON attrelid = conrelid AND attnum = number ORDER BY place),
+        CASE WHEN p.relnamespace <> c.relnamespace THEN '' ELSE p.relname END,
+        ARRAY(SELECT attname::text FROM unnest(confkey) WITH ORDINALITY AS k (number, place)
+            JOIN pg_attribute ON attrelid = confrelid AND attnum = number ORDER BY place)
+    FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
+    JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN pg_class p ON p.oid = confrelid
+    WHERE nspname = %s AND contype IN ('p', 'f') AND conparentid = 0
+"""
+READINGS: dict[str, tuple[Storage, str]] = {
+    "boolean": ("boolean", "{0}"),
+    "smallint": ("integer", "{0}"),
+    "integer": ("integer", "{0}"),
+    "bigint": ("integer", "{0}"),
+    "real": ("float", "{0}::text::float8"),  # so that 0.7 does not become 0.699999988
+    "double precision": ("float", "{0}"),
+    "numeric": ("float", "{0}::float8"),
+    "money": ("decimal", "{0}::numeric(19, 2)"),
+    "date": ("date", "CASE WHEN isfinite({0}) THEN {0} END"),
+    "timestamp without time zone": ("timestamp", "CASE WHEN isfinite({0}) THEN {0} END"),
+    "timestamp with time zone": ("timestamp", "CASE WHEN isfinite({0}) THEN {0}::timestamp END"),
+    "time without time zone": ("time", "{0}"),
+    "time with time zone": ("time", "{0}::time"),
+    "bytea": ("binary", "{0}"),
+}
+ARROW_TYPES = {
+    psycopg.postgres.types[name].oid: kind
+    for names, kind in {
+        "bool": pa.bool_(),
+        "int2 int4 int8": pa.int64(),
+        "float4 float8": pa.float64(),
+        "text varchar": pa.string(),
+        "date": pa.date32(),
+        "timestamp": pa.timestamp("us"),
+        "time": pa.time64("us"),
+        "bytea": pa.binary(),
+    }.items()
+    for name in names.split()
+}
+
+
+@contextmanager
+def explained(address: Address, doing: str, outcome: str = "") -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        # The driver's exception holds the connection's parameters, so it is not chained.
+        cause = address.scrubbed(first_line(error))
+        lost = isinstance(error, psycopg.OperationalError) and (
+            error.sqlstate is None or error.sqlstate.startswith(("08", "57P"))
+        )
+        if doing == "connect to":
+            outcome = " Check the URL, the user and the password, and that the server is running."
+        elif lost:
+            cause = f"the connection was lost ({cause}). Check the server, and try again"
+        raise ReliftError(f"Cannot {doing} {address}: {cause}.{outcome}") from None
+
+
+def session(address: Address) -> tuple[Connection, str]:
+    """A connection in autocommit mode, and the schema that the URL means."""
+    given = {
+        "user": address.user,
+        "password": address.password,
+        "host": address.host.strip("[]"),
+        "port": address.port,
+        "dbname": address.database,
+    }
+    parameters = (
+        DEFAULTS | {name: value for name, value in given.items() if value} | address.options
+    )
+    schema = parameters.pop("schema", None)
+    with explained(address, "connect to"):
+        conninfo = psycopg.conninfo.make_conninfo("", **parameters)
+        connection = psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
+        connection.execute(SETTINGS)
+        (current,) = connection.execute("SELECT current_schema()").fetchall()[0]
+    return connection, schema or current or "public"
+
+
+def connect(address: Address) -> Source:
+    connection, schema = session(address)
+    try:
+        with explained(address, "read"):
+            connection.execute(FOR_COUNTING)
+            connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            stored = _stored(connection, schema)
+            keys = [
+                Key(table, tuple(columns), parent, tuple(parent_columns))
+                for table, columns, parent, parent_columns in connection.execute(KEYS, [schema])
+            ]
+            # TRUNCATE and ALTER TABLE would change even what a snapshot sees; this holds them off.
+            for table in stored.values():
+                connection.execute(f"SELECT FROM {table.name} LIMIT 0".encode())
+        return Postgres(connection, address).source(stored, keys)
+    except BaseException:
+        connection.close()
+        raise
+
+
+def _stored(connection: Connection, schema: str) -> dict[str, Stored]:
+    """The schema's tables, or its views if it has no table."""
+    rows = connection.execute(COLUMNS, [schema]).fetchall()
+    has_tables = any(row[1] for row in rows)
+    stored = {}
+    for (name, is_table, readable), columns in itertools.groupby(rows, lambda row: row[:3]):
+        if is_table != has_tables:
+            continue
+        if readable:
+            readings = dict(_reading(*row[3:]) for row in columns)
+            stored[name] = Stored(f"{quoted(schema)}.{quoted(name)}", readings)
+        else:
+            warn(f"Table '{name}' is left out, because this user may not SELECT from it.")
+    return stored
+
+
+def _reading(name: str, base: str, spelled: str, nullable: bool) -> tuple[Column, str]:
+    storage, form = READINGS.get(base, ("text", '({0}::text COLLATE "C")'))
+    if base == "numeric" and "(" in spelled:
+        digits, scale = map(int, spelled.removeprefix("numeric(").rstrip(")").split(","))
+        if 0 <= scale <= digits <= 38:
+            storage, form = "decimal", f"NULLIF({{0}}, 'NaN')::{spelled}"
+    return Column(name, storage, spelled, nullable), form.format(quoted(name))
+
+
+class Postgres(Remote):
+    def __init__(self, connection: Connection, address: Address) -> None:
+        super().__init__("postgres", POSTGRES, str(address))
+        self._connection = connection
+        self._address = address
+        self._cursors = itertools.count()
+
+    def _batches(self, sql: str, streaming: bool) -> Iterator[pa.RecordBatch]:
+        # Only a named cursor streams, and only one without a name runs in parallel.
+        connection, name = self._connection, f"rows_{next(self._cursors)}"
+        with explained(self._address, "read"):
+            cursor = connection.cursor(name) if streaming else connection.cursor()
+            with self._surviving():
+                cursor.execute(sql.encode())
+            try:
+                described = cursor.description or ()
+                names, types = [c.name for c in described], [_arrow_type(c) for c in described]
+                while True:
+                    with self._surviving():
+                        rows = cursor.fetchmany(BATCH_ROWS)
+                    yield batch_of(rows, names, types)
+                    if len(rows) < BATCH_ROWS:
+                        return
+            finally:
+                with suppress(psycopg.Error):
+                    cursor.close()
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """A statement that fails, or that Ctrl-C cancels, leaves the snapshot as it was."""
+        with self._connection.transaction():
+            yield
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _arrow_type(column: psycopg.Column) -> pa.DataType | None:
+    if column.type_code == psycopg.postgres.types["numeric"].oid and column.precision:
+        return pa.decimal128(column.precision, column.scale)
+    return ARROW_TYPES.get(column.type_code)

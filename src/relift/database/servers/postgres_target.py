@@ -1,0 +1,187 @@
+"""PostgreSQL as a target: COPY and constraints, all in one transaction."""
+
+import io
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+
+import psycopg
+import pyarrow as pa
+import pyarrow.csv
+
+from relift.database.contents import Contents
+from relift.database.engine import quoted
+from relift.database.schema import Column, Link, Schema, Table
+from relift.database.servers.address import Address
+from relift.database.servers.postgres import Connection, explained, session
+from relift.errors import ReliftError, warn
+
+LONGEST_NAME = 63  # in bytes; PostgreSQL cuts a longer one short without an error
+COPIED_ROWS = 1 << 16
+TYPES = {
+    "bool": "boolean",
+    "int8": "smallint",
+    "int16": "smallint",
+    "int32": "integer",
+    "uint64": "numeric(20)",
+    "float": "real",
+    "double": "double precision",
+}
+# A model is a file from anywhere, so a type that it names is used only if it is one of these.
+KEPT_TYPES = (
+    (pa.types.is_integer, r"smallint|integer|bigint"),
+    (pa.types.is_floating, r"real|double precision|numeric"),
+    (pa.types.is_decimal, r"numeric\(\d+,\d+\)"),
+    (pa.types.is_timestamp, r"timestamp(\(\d\))? with(out)? time zone"),
+)
+EXISTING = """
+    SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = %s AND relname = ANY(%s) ORDER BY 1
+"""
+BEING_READ = """
+    SELECT FROM pg_locks JOIN pg_stat_activity USING (pid) JOIN pg_class c ON c.oid = relation
+    JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE application_name = 'relift' AND datname = current_database()
+        AND nspname = %s AND relname = ANY(%s)
+"""
+
+
+def write(contents: Contents, address: Address, force: bool) -> None:
+    schema = contents.schema
+    _check_names(schema)
+    connection, namespace = session(address)
+    try:
+        with explained(address, "write to", " Nothing was written."), connection.transaction():
+            _make_room(connection, namespace, [t.name for t in schema.tables], address, force)
+            named = itertools.groupby(contents.chunks(spelled=False), lambda chunk: chunk[0])
+            for name, chunks in named:
+                _copy(connection, namespace, schema, schema.table(name), (c for _, c in chunks))
+            for link in schema.links:
+                _refer(connection, namespace, link)
+    finally:
+        connection.close()
+
+
+def _check_names(schema: Schema) -> None:
+    for table in schema.tables:
+        for name in (table.name, *(column.name for column in table.columns)):
+            if len(name.encode()) > LONGEST_NAME:
+                raise ReliftError(
+                    f"The name '{name}' in table '{table.name}' is longer than PostgreSQL's "
+                    f"{LONGEST_NAME} bytes. Shorten it in the source, or write another format."
+                )
+
+
+def _run(connection: Connection, sql: str) -> None:
+    connection.execute(sql.encode())
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(quoted, names))
+
+
+def _make_room(
+    connection: Connection, namespace: str, names: list[str], address: Address, force: bool
+) -> None:
+    existing = [name for (name,) in connection.execute(EXISTING, [namespace, names])]
+    if existing and connection.execute(BEING_READ, [namespace, existing]).fetchall():
+        raise ReliftError(
+            f"The tables of {address} are open as a source, which is never replaced. "
+            "Write to another database, or add ?schema=NAME to the URL."
+        )
+    if existing and not force:
+        raise ReliftError(
+            f"{address} already has a table '{existing[0]}'. Pass --force to replace it, "
+            "or add ?schema=NAME to the URL to write elsewhere."
+        )
+    if existing:
+        connection.execute("SET LOCAL lock_timeout = '30s'")
+        _run(
+            connection,
+            f"DROP TABLE {', '.join(f'{quoted(namespace)}.{quoted(n)}' for n in existing)}",
+        )
+    # Even with IF NOT EXISTS, CREATE SCHEMA takes a privilege that few roles have.
+    if not connection.execute(
+        "SELECT FROM pg_namespace WHERE nspname = %s", [namespace]
+    ).fetchall():
+        _run(connection, f"CREATE SCHEMA {quoted(namespace)}")
+
+
+def _copy(
+    connection: Connection, namespace: str, schema: Schema, table: Table, chunks: Iterable[pa.Table]
+) -> None:
+    name = f"{quoted(namespace)}.{quoted(table.name)}"
+    first = next(chunks := iter(chunks))
+    keys = schema.key_columns(table.name)
+    columns = (
+        f"{quoted(field.name)} {_type(field.type, table.column(field.name), field.name in keys)}"
+        for field in first.schema
+    )
+    _run(connection, f"CREATE TABLE {name} ({', '.join(columns)})")
+    required = [column.name for column in table.columns if not column.nullable]
+    for chunk in itertools.chain([first], chunks):
+        required = [column for column in required if not chunk[column].null_count]
+        with connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv)".encode()) as copy:
+            for batch in chunk.to_batches(COPIED_ROWS):
+                copy.write(_csv(batch.columns))
+    referenced = dict.fromkeys(link.parent_columns for link in schema.links_to(table.name))
+    changes = [f"ALTER {quoted(column)} SET NOT NULL" for column in required]
+    changes += [f"ADD UNIQUE ({_listed(key)})" for key in referenced if key != table.primary_key]
+    if table.primary_key:
+        changes.append(f"ADD PRIMARY KEY ({_listed(table.primary_key)})")
+    if changes:
+        _run(connection, f"ALTER TABLE {name} {', '.join(changes)}")
+
+
+def _type(kind: pa.DataType, column: Column, is_key: bool) -> str:
+    """The source's own type where that is sure to hold the values; new keys may outgrow it."""
+    if not is_key and any(
+        fits(kind) and re.fullmatch(r, column.sql_type) for fits, r in KEPT_TYPES
+    ):
+        return column.sql_type
+    if str(kind) in TYPES:
+        return TYPES[str(kind)]
+    if pa.types.is_decimal(kind):
+        return f"numeric({kind.precision}, {kind.scale})"
+    if pa.types.is_timestamp(kind):
+        return "timestamptz" if kind.tz else "timestamp"
+    families = {"bigint": pa.types.is_integer, "date": pa.types.is_date, "time": pa.types.is_time}
+    found = (name for name, is_one in {**families, "bytea": _is_binary}.items() if is_one(kind))
+    return next(found, "text")
+
+
+def _is_binary(kind: pa.DataType) -> bool:
+    return "binary" in str(kind)
+
+
+def _csv(columns: Sequence[pa.Array]) -> bytes:
+    """Arrow quotes all text and leaves NULL bare, which is how COPY tells the two apart."""
+    printable = [
+        pa.array([None if v is None else f"\\x{v.hex()}" for v in column.to_pylist()], pa.string())
+        if _is_binary(column.type)
+        else column
+        for column in columns
+    ]
+    text = io.BytesIO()
+    table = pa.table(printable, names=[str(i) for i in range(len(printable))])
+    pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=False))
+    return text.getvalue()
+
+
+def _refer(connection: Connection, namespace: str, link: Link) -> None:
+    """Sampled rows always fit. Copied ones may be orphans, or have a key of another type."""
+    child, parent = (f"{quoted(namespace)}.{quoted(name)}" for name in (link.child, link.parent))
+    sql = (
+        f"ALTER TABLE {child} ADD FOREIGN KEY ({_listed(link.columns)}) "
+        f"REFERENCES {parent} ({_listed(link.parent_columns)})"
+    )
+    try:
+        with connection.transaction():
+            _run(connection, sql)
+    except psycopg.errors.ForeignKeyViolation:
+        _run(connection, f"{sql} NOT VALID")
+        warn(f"Some rows of {link.name} point at no row, so that foreign key is marked NOT VALID.")
+    except psycopg.errors.DatatypeMismatch:
+        warn(
+            f"{link.name} has another type than the key of '{link.parent}': it gets no constraint."
+        )
