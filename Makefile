@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/relift demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

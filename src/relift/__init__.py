@@ -6,14 +6,30 @@ from typing import TYPE_CHECKING, Any
 from relift.errors import ReliftError, ReliftWarning
 
 if TYPE_CHECKING:
-    pass
+    from relift.api.database import Database, connect
+    from relift.api.learn import learn
+    from relift.api.model import Model, load
+    from relift.privacy.budget import Privacy
 
 # Each name's module is imported on first use, so that `relift --help` starts nothing heavy.
-_MODULES: dict[str, str] = {}
+_MODULES = {
+    "Database": "relift.api.database",
+    "Model": "relift.api.model",
+    "Privacy": "relift.privacy.budget",
+    "connect": "relift.api.database",
+    "learn": "relift.api.learn",
+    "load": "relift.api.model",
+}
 
 __all__ = [
+    "Database",
+    "Model",
+    "Privacy",
     "ReliftError",
     "ReliftWarning",
+    "connect",
+    "learn",
+    "load",
 ]
 
 

@@ -1,12 +1,18 @@
 """Parse arguments, call the public API, print. Heavy modules are imported inside commands."""
 
+import os
+import signal
 import sys
 import warnings
 
 import typer
 
-from relift.cli import cohorts, demo, evaluate, graph, inspect, job, statistics
+from relift.cli import cohorts, demo, evaluate, graph, inspect, job, show, statistics
+from relift.cli.bars import progress_bars
 from relift.errors import ReliftError, ReliftWarning
+
+BAD_INPUT = 2
+INTERRUPTED = 130
 
 app = typer.Typer(
     help="Learn a private model of a relational database, question it, and sample a new one.",
@@ -15,9 +21,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, inspect, job, evaluate, statistics, cohorts):
+for module in (demo, inspect, job, show, evaluate, statistics, cohorts):
     app.add_typer(module.commands)
 app.add_typer(graph.commands, name="graph")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"relift {version('relift')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
+) -> None:
+    pass
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -25,11 +46,21 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def main() -> None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", ReliftWarning)
-        warnings.showwarning = _show_warning
-        try:
+    # The matrices are small, and BLAS threads would only spin against the engine's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    try:
+        with warnings.catch_warnings(), progress_bars():
+            warnings.simplefilter("always", ReliftWarning)
+            warnings.showwarning = _show_warning
             app()
-        except ReliftError as error:
-            print(f"Error: {error}", file=sys.stderr)
-            sys.exit(2)
+    except ReliftError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        print("Error: Out of memory. Lower --memory-limit, --threads or --scale.", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            print("Interrupted. No partial output was left.", file=sys.stderr)
+        raise

@@ -96,10 +96,10 @@ class Siblings(Expression, frozen=True):
     """A value among the rows that share the `group`, taken in `order` with NULL last.
 
     `position` counts from 0, `previous` is the value of the row before, `earlier` the sum over all
-    rows before, and `count` the number of rows in the group.
+    rows before. `count` and `sum` are over the whole group.
     """
 
-    function: Literal["position", "previous", "earlier", "count"]
+    function: Literal["position", "previous", "earlier", "count", "sum"]
     group: tuple[Expression, ...]
     order: tuple[Expression, ...] = ()
     value: Expression = Constant(1)

@@ -1,0 +1,101 @@
+"""Learn a model from a database."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from relift.api.database import Database, source_of
+from relift.api.model import Model
+from relift.counting.counter import SqlCounter
+from relift.database import integrity
+from relift.database.copying import SourceContents, as_source
+from relift.database.engine import Source
+from relift.errors import ReliftError
+from relift.learning.generative.exact import learn_generative
+from relift.learning.generative.layout import check_public
+from relift.model.model import Learned
+from relift.privacy.budget import Privacy
+from relift.sampling.synthetic import Synthetic
+
+MOST_PUBLIC_ROWS = 20_000_000
+CLASS_LEVEL_ROWS = 300_000  # of the largest table in the sample that stands in for private data
+
+
+def learn(
+    database: Database,
+    *,
+    privacy: Privacy | None = None,
+    public: Sequence[str] = (),
+    tolerance: float | None = None,
+    seed: int = 0,
+) -> Model:
+    """Learn a model of a database. Without `privacy`, it carries no guarantee.
+
+    The `public` tables, here or in `privacy`, are copied as they are. Factors that agree within
+    `tolerance` are merged. `seed` governs all but the privacy noise.
+    """
+    source = with_public(source_of(database), public, privacy)
+    return Model(with_class_level(learn_to_sample(source, privacy, tolerance, seed), source, seed))
+
+
+def with_public(source: Source, public: Sequence[str], privacy: Privacy | None) -> Source:
+    if privacy is not None and not isinstance(privacy, Privacy):
+        raise ReliftError("`privacy` takes a relift.Privacy(epsilon=…, protect=…), or None.")
+    named = [
+        *([public] if isinstance(public, str) else public),
+        *(privacy.public if privacy else ()),
+    ]
+    names = {source.schema.table(name).name for name in named}
+    tables = tuple(
+        structs.replace(t, public=t.public or t.name in names) for t in source.schema.tables
+    )
+    return replace(source, schema=structs.replace(source.schema, tables=tables))
+
+
+def learn_to_sample(
+    source: Source, privacy: Privacy | None, tolerance: float | None, seed: int
+) -> Learned:
+    """All of a model but its class-level networks, which sampling does not use."""
+    if seed < 0:
+        raise ReliftError(f"The seed must not be negative, but is {seed}.")
+    if tolerance is not None and not 0 <= tolerance < float("inf"):
+        raise ReliftError(f"The tolerance must be a number from 0 up, not {tolerance}.")
+    check_public(source.schema)
+    integrity.check(source)
+    contents = SourceContents(source)
+    public = {}
+    for table in source.schema.tables:
+        if table.public:
+            rows = source.engine.fetch(
+                f"{contents.select(table.name)} LIMIT {MOST_PUBLIC_ROWS + 1}"
+            )
+            if len(rows) > MOST_PUBLIC_ROWS:
+                raise ReliftError(
+                    f"Public table '{table.name}' has over {MOST_PUBLIC_ROWS:,} rows, the limit for "
+                    "one that is copied into a model. Keep only the rows that are in use."
+                )
+            public[table.name] = rows
+    ledger = None
+    if privacy is None:
+        generative = learn_generative(SqlCounter(source), source.schema, seed)
+    else:
+        from relift.api.privacy import learn_privately
+
+        generative, ledger = learn_privately(source, privacy, seed)
+    return Learned(generative, public, None, ledger, None)
+
+
+def with_class_level(learned: Learned, source: Source, seed: int) -> Learned:
+    """A private model derives these networks from a sample of itself, which costs no budget."""
+    try:
+        from relift.learning.class_level import learn_multinet
+    except ImportError:
+        return learned
+
+    if learned.ledger:
+        blueprint = learned.generative.blueprint
+        largest = max(blueprint.rows(plan) for plan in blueprint.tables)
+        scale = min(1.0, CLASS_LEVEL_ROWS / max(largest, 1))
+        source = as_source(Synthetic.of(learned, scale, seed))
+    return replace(learned, class_level=learn_multinet(source, learned.encoders))

@@ -1,0 +1,44 @@
+"""A learned model."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from relift.api.database import Database
+from relift.model import file
+from relift.model.model import Learned
+from relift.model.summary import summary
+from relift.sampling.synthetic import Synthetic
+
+
+class Model:
+    """A model of a database, from `relift.learn` or `relift.load`. It needs the data no more."""
+
+    def __init__(self, learned: Learned) -> None:
+        self._learned = learned
+
+    def sample(self, scale: float = 1.0, seed: int = 0, *, given: str | None = None) -> Database:
+        """A new database, `scale` times as large. The same seed gives the same rows.
+
+        With `given`, only the rows that satisfy that formula are kept, with all that is theirs.
+        """
+        return Database(Synthetic.of(self._learned, scale, seed, given))
+
+    def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
+        """Write the model file. An existing file is replaced only with `force`."""
+        file.save(self._learned, Path(path), force=force)
+
+    def summary(self) -> dict[str, Any]:
+        """What the model holds, as `relift show --json` prints it."""
+        return summary(self._learned)
+
+    def __repr__(self) -> str:
+        ledger = self._learned.ledger
+        guarantee = f"ε = {ledger.epsilon:g}, δ = {ledger.delta:g}" if ledger else "not private"
+        tables = ", ".join(table.name for table in self._learned.schema.tables)
+        return f"<relift.Model: {tables}; {guarantee}>"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file."""
+    return Model(file.load(Path(path)))

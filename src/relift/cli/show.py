@@ -1,0 +1,92 @@
+"""`show`: what a model holds."""
+
+import json
+import shutil
+import textwrap
+from typing import Annotated, Any
+
+import typer
+
+from relift.cli.job import guarantee
+from relift.cli.options import JsonOption, ModelArgument
+from relift.errors import ReliftError
+
+commands = typer.Typer()
+
+STRONGEST = 4
+
+
+@commands.command()
+def show(
+    model: ModelArgument,
+    as_json: JsonOption = False,
+    statement: Annotated[
+        bool, typer.Option("--statement", help="Print the privacy statement, in Markdown.")
+    ] = False,
+) -> None:
+    """Show a model's tables, dependencies, rules and privacy ledger."""
+    from relift.model.file import load
+    from relift.model.summary import summary
+
+    learned = load(model)
+    if statement:
+        if not learned.ledger:
+            raise ReliftError(f"{model} was learned without a budget, so it has no statement.")
+        from relift.privacy.statement import statement as statement_of
+
+        print(statement_of(learned.ledger))
+        return
+    content = summary(learned)
+    if as_json:
+        print(json.dumps(content, indent=2, ensure_ascii=False))
+        return
+    _say(guarantee(learned))
+    for name, table in content["tables"].items():
+        print()
+        _print_table(name, table)
+    if learned.lifting:
+        print()
+        _say(str(learned.lifting))
+    if learned.ledger:
+        from relift.cli.privacy import print_ledger
+
+        print()
+        print_ledger(learned.ledger)
+
+
+def _print_table(name: str, table: dict[str, Any]) -> None:
+    if table["public"]:
+        _say(f"{name}: {table['rows']:,} rows, public")
+        return
+    _say(
+        f"{name}: {table['rows']:,} rows" + (f", under {table['owner']}" if table["owner"] else "")
+    )
+    terms = list(dict.fromkeys([*table["families"], *table["columns"]]))
+    kinds = {term: _kind(table["columns"].get(term)) for term in terms}
+    widths = [min(32, max(map(len, texts), default=0)) for texts in (terms, kinds.values())]
+    for term in terms:
+        parents = table["families"].get(term, [])
+        more = f" and {len(parents) - STRONGEST} more" if len(parents) > STRONGEST else ""
+        depends = f"← {', '.join(parents[:STRONGEST])}{more}" if parents else ""
+        _say(f"  {term:{widths[0]}}  {kinds[term]:{widths[1]}}  {depends}", sum(widths) + 8)
+    if table["cohorts"]:
+        _say(f"  {len(table['cohorts'])} cohorts, which `relift cohorts` describes")
+    if table["rules"]:
+        _say(f"  keeps: {'; '.join(table['rules'])}", 9)
+
+
+def _kind(column: dict[str, Any] | None) -> str:
+    if column is None:
+        return ""
+    if "values" in column:
+        return f"{column['values']:,} {'category' if column['values'] == 1 else 'categories'}"
+    if "bins" in column:
+        return f"{column['kind']}, {column['bins']} {'bin' if column['bins'] == 1 else 'bins'}"
+    return f"{column['kind']}, made up" if column.get("placeholder") else "line number"
+
+
+def _say(text: str, indent: int = 0) -> None:
+    """Names come from strangers' files, and must not steer the terminal."""
+    plain = "".join(character if character.isprintable() else "?" for character in text)
+    width = max(shutil.get_terminal_size((100, 24)).columns, indent + 30)
+    print(textwrap.fill(plain, width, subsequent_indent=" " * indent, break_on_hyphens=False))

@@ -1,0 +1,205 @@
+"""Cluster each table's entities into cohorts, by their own columns and their children's.
+
+The clusters are the leaves of a small tree that asks the same questions on every branch, so that
+each has a rule in words, and costs the engine a few comparisons.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import structs
+
+from relift.counting.expressions import Bin, Children, Expression, Recode, apply, degree
+from relift.counting.query import Counter, CountQuery, Rows
+from relift.encoding.comparison import label
+from relift.encoding.encoders import Bins, Encoder
+from relift.learning.generative.scores import independent, surprise
+from relift.learning.generative.survey import thinned
+from relift.learning.generative.translation import Translator
+from relift.model.blueprint import Blueprint, TablePlan
+from relift.model.terms import Term
+from relift.tables.arrays import Ints
+
+import os
+
+MOST_COHORTS = int(os.environ.get("COH", 8))
+ROWS_PER_COHORT = 100
+SEARCH_ROWS = 10_000
+MOST_FEATURES = 20
+
+
+@dataclass(frozen=True)
+class Question:
+    """A split of the rows: `answer` is a position in `words`."""
+
+    answer: Expression
+    words: tuple[str, ...]
+    gain: float
+
+
+def find_cohorts(
+    counter: Counter, blueprint: Blueprint, samples: Mapping[str, Rows], sizes: Mapping[str, int]
+) -> tuple[Blueprint, dict[str, Expression]]:
+    """The blueprint with cohorts, and the expression that gives a row's."""
+    translator, plans, expressions = Translator(blueprint), [], {}
+    for plan in blueprint.tables:
+        most = min(MOST_COHORTS, sizes[plan.name] // ROWS_PER_COHORT)
+        questions: list[Question] = []
+        if most > 1 and (not plan.owner or blueprint.schema.links_to(plan.name)):
+            rows = thinned(samples[plan.name], sizes[plan.name], SEARCH_ROWS)
+            questions = _about_children(counter, blueprint, translator, rows, most)
+            left = most // math.prod(len(question.words) for question in questions)
+            questions += _about_columns(counter, blueprint, translator, plan, rows, left)
+        if questions:
+            leaf = questions[0].answer
+            for question in questions[1:]:
+                leaf = apply("+", apply("*", leaf, len(question.words)), question.answer)
+            expressions[plan.name] = leaf
+            words = itertools.product(*(question.words for question in questions))
+            plan = structs.replace(plan, cohorts=tuple(map("; ".join, words)))
+        plans.append(plan)
+    return structs.replace(blueprint, tables=tuple(plans)), expressions
+
+
+def _about_children(
+    counter: Counter, blueprint: Blueprint, translator: Translator, rows: Rows, most: int
+) -> list[Question]:
+    """The mean of the child column in which siblings resemble each other most, if any."""
+    features = [
+        (link, column, translator.code(link.child, column.term))
+        for link in blueprint.schema.links_to(rows.table)
+        if link.name in blueprint.degrees and blueprint.degrees[link.name].most > 2
+        if not (
+            blueprint.plans[link.child].owner == link.name and blueprint.plans[link.child].siblings
+        )
+        or os.environ.get("CHILDMEAN")
+        for column in blueprint.plans[link.child].columns
+        if isinstance(column.encoder, Bins) or column.encoder.size == 3
+    ][:MOST_FEATURES]
+    tallies = counter.tally(
+        [
+            CountQuery(
+                rows,
+                (degree(link), apply("integer", Children(link, "sum", code))),
+                where=apply(">", degree(link), 0),
+            )
+            for link, _, code in features
+        ]
+    )
+    squares = counter.tabulate(
+        [
+            CountQuery(rows, weight=apply("integer", Children(link, "sum", apply("*", code, code))))
+            for link, _, code in features
+        ]
+    )
+    questions = []
+    for (link, column, code), tally, square in zip(features, tallies, squares, strict=True):
+        sizes, sums, parents = (np.asarray(a, np.float64) for a in (*tally.values, tally.counts))
+        children = float(sizes @ parents)
+        total = float(square) - float(sums @ parents) ** 2 / max(children, 1)
+        within = float(square) - float(sums**2 / sizes @ parents)
+        if total <= 0 or children < 2 * parents.sum():
+            continue
+        unexplained = (within / (children - parents.sum())) / (total / (children - 1))
+        gain = -children * math.log(max(unexplained, 1e-6)) - math.log(children) * most
+        order = np.argsort(sums / sizes)
+        levels = min(4, most)
+        cuts = np.searchsorted(
+            np.cumsum((sizes * parents)[order]), children * np.arange(1, levels) / levels
+        )
+        edges = np.unique((sums / sizes)[order][cuts])
+        edges = edges[edges > (sums / sizes).min()] - 1e-9
+        if gain > 0 and len(edges):
+            mean = apply("/", Children(link, "sum", code), degree(link))
+            names = {1: ("low", "high"), 2: ("low", "middle", "high")}.get(
+                len(edges), ("lowest", "low", "high", "highest")
+            )
+            words = tuple(f"{name} mean {link.child}.{column.name}" for name in names)
+            answer = apply("coalesce", Bin(mean, tuple(edges.tolist())), 0)
+            questions.append(Question(answer, words, gain))
+    return sorted(questions, key=lambda question: -question.gain)[:1]
+
+
+def _about_columns(
+    counter: Counter,
+    blueprint: Blueprint,
+    translator: Translator,
+    plan: TablePlan,
+    rows: Rows,
+    most: int,
+) -> list[Question]:
+    """The cuts of columns and degrees that tell most of the others, by BIC, and little of each other."""
+    encoders: dict[Term, Encoder] = {
+        Term("degree", link.name): blueprint.degrees[link.name].bins
+        for link in blueprint.schema.links_to(plan.name)
+        if link.name in blueprint.degrees
+    }
+    encoders |= {c.term: c.encoder for c in plan.columns if c.coarse == c.term and not c.gap}
+    terms = list(encoders)[:MOST_FEATURES]
+    pairs = list(itertools.combinations(terms, 2)) if most > 1 else []
+    queries = [
+        CountQuery(
+            rows,
+            tuple(translator.code(plan.name, term) for term in pair),
+            tuple(encoders[term].size for term in pair),
+        )
+        for pair in pairs
+    ]
+    tables = dict(zip(pairs, counter.tabulate(queries), strict=True))
+    tables |= {(b, a): table.T for (a, b), table in tables.items()}
+    cuts = {}
+    for term in terms if pairs else ():
+        others = {other: tables[term, other] for other in terms if other != term}
+        if cut := _best_cut(encoders[term], others):
+            cuts[term] = cut
+    questions: list[Question] = []
+    told = dict.fromkeys(terms, 0.0)  # of each term, by the questions so far
+    while cuts and 2 ** (len(questions) + 1) <= most:
+        news = {
+            t: sum(max(g - told[o], 0) for o, g in gains.items()) - told[t]
+            for t, (_, gains) in cuts.items()
+        }
+        term = max(news, key=lambda t: news[t])
+        if news[term] <= 0:
+            break
+        side, gains = cuts.pop(term)
+        told |= {other: max(told[other], gain) for other, gain in gains.items()}
+        answer = Recode(translator.code(plan.name, term), tuple(side.tolist()))
+        questions.append(
+            Question(answer, _words(blueprint, term, encoders[term], side), news[term])
+        )
+    return questions
+
+
+def _best_cut(encoder: Encoder, others: dict[Term, Ints]) -> tuple[Ints, dict[Term, float]] | None:
+    """For each code its side of the cut, and the cut's gain for each other term."""
+    codes, counts = np.arange(encoder.size), next(iter(others.values())).sum(axis=1)
+    sides = [codes > c if isinstance(encoder, Bins) else codes == c for c in np.flatnonzero(counts)]
+    sides = [side for side in sides if 0.15 < counts[side].sum() / counts.sum() < 0.85]
+    sides.sort(key=lambda side: abs(counts[side].sum() - counts.sum() / 2))
+    best = None
+    for side in sides[:5]:
+        halves = {
+            t: np.stack([table[~side].sum(axis=0), table[side].sum(axis=0)])
+            for t, table in others.items()
+        }
+        gains = {t: surprise(h, independent(h), math.log(counts.sum())) for t, h in halves.items()}
+        if best is None or sum(gains.values()) > sum(best[1].values()):
+            best = side.astype(np.int64), gains
+    return best
+
+
+def _words(blueprint: Blueprint, term: Term, encoder: Encoder, side: Ints) -> tuple[str, str]:
+    name = f"number of {blueprint.links[term.name].child}" if term.kind == "degree" else term.name
+    first = int(np.argmax(side))
+    if not isinstance(encoder, Bins):
+        value = label(encoder, first)
+        return f"{name} is not {value}", f"{name} is {value}"
+    if first == 1:
+        return f"{name} is empty", f"{name} is not empty"
+    edge = encoder.ranges()[0][first]
+    single = Bins(encoder.notation, (0,), (edge,), (edge,), (0.0,), (1.0,))
+    return f"{name} < {label(single, 1)}", f"{name} >= {label(single, 1)}"

@@ -1,0 +1,112 @@
+"""Fit a log-linear conditional to two-way tables, on a population of particles.
+
+The particles supply the joint distribution of the parents, which the tables do not hold. Iterative
+proportional fitting then scales one factor at a time until the particles, were they to draw the
+term, would reproduce every table.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relift.model.conditionals import LogLinear
+from relift.model.terms import Term
+from relift.tables.arrays import Floats, Ints, Mask
+
+LARGEST_STEP = 30.0
+LARGEST_FACTOR = 1e4
+TINY = np.float32(1e-30)
+DENSE_CODES = 64
+
+
+class Grouping:
+    """The particles, by their code in one term."""
+
+    def __init__(self, codes: Ints, size: int) -> None:
+        self.codes = codes.astype(np.intp)
+        self.counts = np.bincount(self.codes, minlength=size)
+        self._indicators: Floats | None = None
+
+    def sums(self, weights: Floats) -> Floats:
+        size, width = len(self.counts), weights.shape[1]
+        if size > DENSE_CODES:
+            cells = (self.codes[:, None] * width + np.arange(width)).ravel()
+            return np.bincount(cells, weights.ravel(), size * width).reshape(size, width)
+        if self._indicators is None:
+            self._indicators = np.zeros((size, len(self.codes)), np.float32)
+            self._indicators[self.codes, np.arange(len(self.codes))] = 1
+        return self._indicators @ weights
+
+
+@dataclass
+class _Margin:
+    grouping: Grouping
+    conditional: Floats | None  # to be reproduced; None if the factor only holds zeros
+    factor: Floats
+    target: Floats | None = None
+
+
+class Fit:
+    def __init__(self, prior: Floats, particles: int) -> None:
+        self._prior = (prior / prior.sum()).astype(np.float32)
+        self._margins: dict[Term, _Margin] = {}
+        self._ones = np.ones(len(prior), np.float32)
+        self._weights = np.tile(self._prior, (particles, 1))
+
+    @property
+    def parents(self) -> tuple[Term, ...]:
+        return tuple(self._margins)
+
+    def foreseen(self, grouping: Grouping) -> Floats:
+        """The term's distribution for each code of another, as the fit stands."""
+        sums = grouping.sums(self._weights) + 1e-6 * self._prior
+        conditional: Floats = sums / sums.sum(axis=1, keepdims=True)
+        return conditional
+
+    def add(self, parent: Term, grouping: Grouping, conditional: Floats) -> None:
+        """Take a parent. A zero in the conditional that it should give is never drawn."""
+        factor = conditional / np.maximum(self.foreseen(grouping), 1e-9)
+        factor = np.clip(factor, 1 / LARGEST_FACTOR, LARGEST_FACTOR) * (conditional > 0)
+        self._margins[parent] = _Margin(grouping, conditional, factor.astype(np.float32))
+        self._scale(grouping, self._margins[parent].factor)
+
+    def forbid(self, parent: Term, grouping: Grouping, allowed: Mask) -> None:
+        self._margins[parent] = _Margin(grouping, None, allowed.astype(np.float32))
+        self._scale(grouping, self._margins[parent].factor)
+
+    def regroup(self, groupings: dict[Term, Grouping]) -> None:
+        """Go on with other codes for some parents."""
+        self._weights[:] = self._prior
+        for parent, margin in self._margins.items():
+            if parent in groupings:
+                margin.grouping, margin.target = groupings[parent], None
+            self._scale(margin.grouping, margin.factor)
+
+    def sweep(self, boost: float = 1.0) -> None:
+        """Scale each factor once. A `boost` over 1 oversteps, which converges sooner."""
+        for margin in reversed(self._margins.values()):
+            if margin.conditional is None:
+                continue
+            if margin.target is None:
+                margin.target = self._target(margin.conditional, margin.grouping.counts)
+            ratio = (margin.target + 0.01) / (margin.grouping.sums(self._weights) + 0.01)
+            factor = margin.factor * np.clip(ratio, 1 / LARGEST_STEP, LARGEST_STEP) ** boost
+            factor = np.clip(factor, 1 / LARGEST_FACTOR, LARGEST_FACTOR) * (margin.factor > 0)
+            step = factor / np.where(margin.factor > 0, margin.factor, 1)
+            margin.factor = factor.astype(np.float32)
+            self._scale(margin.grouping, step.astype(np.float32))
+
+    def conditional(self) -> LogLinear:
+        return LogLinear(self._prior, self.parents, tuple(m.factor for m in self._margins.values()))
+
+    def _target(self, conditional: Floats, counts: Ints) -> Floats:
+        """The table on the particles' own margin, raked so that all tables agree on the term's."""
+        target = conditional * counts[:, None]
+        for _ in range(3):
+            target = target * (self._prior / (target.sum(axis=0) + 1e-9))
+            target *= (counts / (target.sum(axis=1) + 1e-30))[:, None]
+        return target
+
+    def _scale(self, grouping: Grouping, step: Floats) -> None:
+        self._weights *= step.take(grouping.codes, axis=0)
+        self._weights *= (1 / (self._weights @ self._ones + TINY))[:, None]

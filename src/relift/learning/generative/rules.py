@@ -1,0 +1,229 @@
+"""Find the rules that values keep within their bins: gaps, orders and fixed quantities."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from msgspec import structs
+
+from relift.counting.expressions import Bin, apply
+from relift.counting.query import Counter, CountQuery, Rows
+from relift.encoding.encoders import Bins
+from relift.encoding.notation import SECONDS_PER_DAY, Notation
+from relift.learning.columns import fit_bins
+from relift.learning.generative.evidence import Evidence
+from relift.learning.generative.lattice import Slot
+from relift.learning.generative.scores import independent, is_function
+from relift.learning.generative.survey import thinned
+from relift.learning.generative.translation import Translator
+from relift.model.blueprint import Blueprint, ColumnPlan, Fixed, Gap, Order, TablePlan
+from relift.model.terms import PREVIOUS, Step, Term
+from relift.tables.arrays import Floats, Ints
+
+SEARCH_ROWS = 50_000
+MOST_ANCHORS = 6
+FEWEST_ROWS = 10
+MOST_ORDERS = 12
+UNLIKELY = 5.0  # rows that would break an order between numbers, were they independent
+
+
+def with_each_column(
+    blueprint: Blueprint, change: Callable[[TablePlan, ColumnPlan], ColumnPlan]
+) -> Blueprint:
+    plans = (
+        structs.replace(plan, columns=tuple(change(plan, column) for column in plan.columns))
+        for plan in blueprint.tables
+    )
+    return structs.replace(blueprint, tables=tuple(plans))
+
+
+def comparable(first: object, second: object) -> bool:
+    if not isinstance(first, Bins) or not isinstance(second, Bins):
+        return False
+    if first.notation.tokens or second.notation.tokens:  # "<5" has no place on a scale
+        return False
+    kinds = {first.notation.kind, second.notation.kind}
+    return len(kinds) == 1 or kinds == {"date", "timestamp"}
+
+
+def find_gaps(
+    counter: Counter, blueprint: Blueprint, samples: Mapping[str, Rows], sizes: Mapping[str, int]
+) -> Blueprint:
+    """Anchor a time to another wherever the two are closer than its bins could tell."""
+    translator = Translator(blueprint)
+    anchors = {
+        (plan.name, column.name): _anchors(blueprint, plan, column)
+        for plan in blueprint.tables
+        for column in plan.columns
+    }
+    queries = {
+        (table, name, anchor): CountQuery(
+            thinned(samples[table], sizes[table], SEARCH_ROWS),
+            (translator.difference(table, Term("column", name), anchor),),
+            where=apply(">", translator.code(table, Term("column", name)), 0),
+        )
+        for (table, name), candidates in anchors.items()
+        for anchor in candidates
+    }
+    tallies = dict(zip(queries, counter.tally(list(queries.values())), strict=True))
+
+    def anchored(plan: TablePlan, column: ColumnPlan) -> ColumnPlan:
+        bins = column.encoder
+        if not isinstance(bins, Bins):
+            return column
+        gap, least = (
+            None,
+            1.5 * float(np.median(np.diff([*bins.lows[:1], *bins.edges, max(bins.highs)]))),
+        )
+        for anchor in anchors[plan.name, column.name]:
+            tally = tallies[plan.name, column.name, anchor]
+            values = tally.values[0].to_numpy(zero_copy_only=False).astype(np.float64)
+            values, counts = (
+                bins.rounded(values[~np.isnan(values)]),
+                tally.counts[~np.isnan(values)],
+            )
+            if counts.sum() < max(FEWEST_ROWS, 0.5 * tally.counts.sum()):
+                continue
+            low, high = values[
+                np.searchsorted(np.cumsum(counts), np.array([0.1, 0.9]) * counts.sum())
+            ]
+            width = high - low
+            if anchor.path == (PREVIOUS,):  # the gaps of a family add up
+                width = high * 2 * tally.counts.sum() / max(tally.counts.sum() - counts.sum(), 1)
+            if width < least:
+                values, places = np.unique(values, return_inverse=True)
+                counts = np.bincount(places, counts).astype(np.int64)
+                notation = Notation("number", bins.notation.decimals)
+                many = int(np.clip(counts.sum() // 40, 4, 16))
+                gap, least = Gap(anchor, fit_bins(values, counts, notation, many)), width
+        return structs.replace(column, gap=gap)
+
+    return with_each_column(blueprint, anchored)
+
+
+def _anchors(blueprint: Blueprint, plan: TablePlan, column: ColumnPlan) -> list[Term]:
+    if not isinstance(column.encoder, Bins) or column.encoder.notation.kind == "number":
+        return []
+    earlier = plan.columns[: plan.columns.index(column)]
+    own = [other.term for other in earlier if comparable(column.encoder, other.encoder)]
+    above: list[Term] = []
+    path: tuple[Step, ...] = ()
+    owned = plan
+    while owned.owner and len(path) < 2:
+        path = (*path, Step("parent", owned.owner))
+        owned = blueprint.plans[blueprint.links[owned.owner].parent]
+        above += [
+            Term("column", c.name, path)
+            for c in owned.columns
+            if comparable(column.encoder, c.encoder)
+        ]
+    chained = [column.term.via(PREVIOUS)] if plan.ordered_by == column.name else []
+    return [*own[-MOST_ANCHORS:], *above[:MOST_ANCHORS], *chained]
+
+
+def find_orders(
+    counter: Counter,
+    blueprint: Blueprint,
+    samples: Mapping[str, Rows],
+    slots: Sequence[Slot],
+    evidence: Evidence,
+) -> Blueprint:
+    """Keep every order that no row breaks. The two-way tables rule out most pairs beforehand."""
+    translator = Translator(blueprint)
+    queries: dict[tuple[str, str], dict[Term, CountQuery]] = {}
+    for slot in slots:
+        if slot.term.kind == "column" and not slot.term.path:
+            suspects = [t for t in slot.candidates if _may_be_ordered(blueprint, slot, t, evidence)]
+            queries[slot.table, slot.term.name] = {
+                other: CountQuery(
+                    samples[slot.table],
+                    (
+                        apply(
+                            "coalesce",
+                            Bin(translator.difference(slot.table, slot.term, other), (0.0, 1e-9)),
+                            3,
+                        ),
+                    ),
+                    (4,),
+                )
+                for other in suspects[-MOST_ORDERS:]
+            }
+    flat = [query for column in queries.values() for query in column.values()]
+    signs = dict(zip(flat, counter.tabulate(flat), strict=True))
+
+    def ordered(plan: TablePlan, column: ColumnPlan) -> ColumnPlan:
+        orders = list(column.orders)
+        for other, query in queries[plan.name, column.name].items():
+            below, equal, above, _ = signs[query]
+            strict = not equal and below + above >= 10 * FEWEST_ROWS
+            operators: list[Literal["<", "<=", ">", ">="]] = []
+            if below + equal + above >= FEWEST_ROWS:
+                operators += [] if below else [">" if strict else ">="]
+                operators += [] if above else ["<" if strict else "<="]
+            orders += [Order(operator, other) for operator in operators]
+        return structs.replace(column, orders=tuple(dict.fromkeys(orders)))
+
+    return with_each_column(blueprint, ordered)
+
+
+def _may_be_ordered(blueprint: Blueprint, slot: Slot, other: Term, evidence: Evidence) -> bool:
+    if other.kind != "column" or any(step.way != "parent" for step in other.path):
+        return False
+    if blueprint.table_after(slot.table, other.path) in blueprint.public:
+        return False
+    own, theirs = (blueprint.column_of(slot.table, term).encoder for term in (slot.term, other))
+    if not isinstance(own, Bins) or not isinstance(theirs, Bins) or not comparable(own, theirs):
+        return False
+    counts = evidence.pair(slot.table, other, slot.term)[1 : theirs.size, 1:]
+    (low, high), (their_low, their_high) = _extents(own), _extents(theirs)
+    surely_below, surely_above = high < their_low[:, None], low > their_high[:, None]
+    maybe_below, maybe_above = low < their_high[:, None], high > their_low[:, None]
+    least = UNLIKELY if own.notation.kind == "number" else 0.0
+    return any(
+        not counts[surely].any() and independent(counts)[surely].sum() >= least and maybe.any()
+        for surely, maybe in ((surely_below, maybe_below), (surely_above, maybe_above))
+    )
+
+
+def _extents(bins: Bins) -> tuple[Floats, Floats]:
+    """Each bin's ends, a date counting as all of its seconds."""
+    low, high = (ends[1:] for ends in bins.ranges())
+    if bins.notation.kind == "date":
+        return low * SECONDS_PER_DAY, (high + 1) * SECONDS_PER_DAY - 1
+    return low, high
+
+
+def find_fixed(
+    counter: Counter,
+    blueprint: Blueprint,
+    samples: Mapping[str, Rows],
+    slots: Sequence[Slot],
+    evidence: Evidence,
+) -> Blueprint:
+    """Find the binned columns that a category fixes to the last digit, as a product does its price."""
+    translator = Translator(blueprint)
+    by_column = {(slot.table, slot.term): slot for slot in slots}
+
+    def fixed(plan: TablePlan, column: ColumnPlan) -> ColumnPlan:
+        bins, slot = column.encoder, by_column[plan.name, column.term]
+        if not isinstance(bins, Bins) or np.array_equal(*bins.ranges(), equal_nan=True):
+            return column
+        for other in (*slot.fine, *slot.candidates):
+            counts = evidence.pair(plan.name, other, column.term)
+            if other.kind not in ("column", "row") or np.count_nonzero(counts) > len(counts):
+                continue
+            if other.path[:1] and other.path[0].way != "parent":
+                continue
+            by = (translator.code(plan.name, other), translator.quantity(plan.name, column.term))
+            tally = counter.tally([CountQuery(samples[plan.name], by)])[0]
+            codes: Ints = np.asarray(tally.values[0])
+            values = tally.values[1].to_numpy(zero_copy_only=False).astype(np.float64)
+            if len(codes) and is_function(
+                codes, np.unique(values, return_inverse=True)[1], tally.counts
+            ):
+                quantities = np.full(len(counts), np.nan)
+                quantities[codes] = values
+                return structs.replace(column, fixed=Fixed(other, quantities))
+        return column
+
+    return with_each_column(blueprint, fixed)

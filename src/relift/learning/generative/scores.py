@@ -1,0 +1,42 @@
+"""How much a two-way table of counts says, beyond what chance would."""
+
+import numpy as np
+
+from relift.tables.arrays import Floats, Ints
+
+PRIOR_ROWS = 2.0
+
+
+def independent(counts: Ints | Floats) -> Floats:
+    """The counts that the margins would give."""
+    return np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(float(counts.sum()), 1e-9)
+
+
+def surprise(counts: Ints, expected: Floats, penalty: float) -> float:
+    """The G statistic against the expected counts, less `penalty` for each degree of freedom."""
+    seen = counts > 0
+    observed, foreseen = counts[seen], expected[seen] + 1e-3
+    deviance = 2 * float(observed @ np.log(observed / foreseen))
+    # A cell that neither has nor expects a row is no freedom.
+    cells = float(np.minimum(np.maximum(expected, seen), 1).sum())
+    return deviance - penalty * max(cells - int(seen.any(axis=1).sum()), 1)
+
+
+def held_out_gain(parents: Ints, counts: Ints, foreseen: Floats) -> float:
+    """Twice the gain in leave-one-out log-likelihood of a sparse table's cells.
+
+    `foreseen` is each cell's conditional probability without this parent. A parent that merely
+    identifies rows gains nothing.
+    """
+    others = np.bincount(parents, counts)[parents] - 1
+    foreseen = np.maximum(foreseen, 1e-6)
+    held_out = (counts - 1 + PRIOR_ROWS * foreseen) / (others + PRIOR_ROWS)
+    return 2 * float(counts @ np.log(held_out / foreseen))
+
+
+def is_function(parents: Ints, codes: Ints, counts: Ints) -> bool:
+    """Whether the parent fixes the term, on evidence that chance would hardly give."""
+    if len(np.unique(parents)) < len(parents):
+        return False
+    shares = np.bincount(codes, counts) / counts.sum()
+    return float((counts - 1) @ -np.log(shares[codes])) > 12

@@ -1,0 +1,100 @@
+"""Give each row the far end of a link."""
+
+import numpy as np
+from numpy.random import Generator
+
+from relift.model.blueprint import FarLink, Reach
+from relift.model.terms import Term
+from relift.sampling.draws import allocate
+from relift.sampling.frame import NO_ROW, Frame
+from relift.sampling.matching import Bans, identities, match, share_out, untangle, without_cycles
+from relift.tables.arrays import Floats, Ints, Mask
+
+IDLE_WEIGHT = 1e-3  # within a scope, a far row of degree 0 is taken only for want of another
+
+
+class FarEnd:
+    """The rows that a link may point at, and the degree that each has to spare."""
+
+    def __init__(
+        self, far: FarLink, frame: Frame, degrees: Ints | None, *, exact: bool, rng: Generator
+    ) -> None:
+        """`exact` holds the rows to their degrees, where particles only follow the proportions."""
+        self.far, self.frame, self._rng = far, frame, rng
+        self._weights: Floats = np.ones(len(frame))
+        if degrees is not None and degrees.any():
+            self._weights = degrees.astype(np.float32)
+        elif far.popularity is not None and far.popularity.any():
+            self._weights = far.popularity
+        self._single = exact and far.distinct_with == ()
+        self._spare: Ints = np.zeros(0, np.int32)
+        if self._single:  # every row once: those that drew a degree first
+            self._spare = np.lexsort((rng.random(len(frame)), self._weights == 0))
+        elif exact and degrees is not None and not far.scopes:
+            self._spare = np.repeat(np.arange(len(frame), dtype=np.int32), degrees)
+            rng.shuffle(self._spare)
+
+    def attach(self, near: Frame) -> Mask:
+        """Set the link in every row that has one. Tell which rows found no far end."""
+        far = self.far
+        linked = near[Term("linked", far.link)] == 1 if far.optional else np.ones(len(near), bool)
+        taken = np.full(len(near), NO_ROW, np.int32)
+        if len(self.frame) and len(near):
+            taken = self._choose(near, linked).astype(np.int32)
+        near.parents[far.link], near.parent_rows[far.link] = self.frame, taken
+        for term in far.wanted:  # from here on the far row speaks for itself
+            del near.codes[term]
+        if far.optional:
+            near[Term("linked", far.link)] = (taken != NO_ROW).astype(np.uint8)
+        return linked & (taken == NO_ROW)
+
+    def _choose(self, near: Frame, linked: Mask) -> Ints:
+        far, rng = self.far, self._rng
+        taken: Ints = np.full(len(near), NO_ROW)
+        scope = self._within_scope(near, linked, taken)
+        rows = np.flatnonzero(linked & (scope == NO_ROW))
+        offers = self._take(len(rows))
+        sizes = [near.size(term) for term in far.wanted]
+        wanted, offered = np.zeros(len(near), np.int64), np.zeros(len(offers), np.int64)
+        for term, size in zip(far.wanted, sizes, strict=True):
+            wanted = wanted * size + near[term]
+            offered = offered * size + self.frame.at(term.onward, offers)
+        found = match(wanted[rows], offered, sizes, rng) if sizes else rng.permutation(len(rows))
+        taken[rows] = np.append(offers, np.full(len(rows) + 1 - len(offers), NO_ROW))[found]
+
+        others = [near.reach(Reach((link,) if link else ())) for link in far.differs_from]
+        groups = None
+        if far.distinct_with is not None and (far.distinct_with or self._single):
+            groups = identities([near.parent_rows[link] for link in far.distinct_with], len(near))
+        if groups is not None or others:
+            bans = Bans(groups, others, len(self.frame))
+            if far.scopes:  # a swap could leave the scope
+                taken[bans.broken(taken)] = NO_ROW
+            else:
+                free = np.flatnonzero(self._weights * (not self._single))
+                taken = untangle(taken, bans, wanted, free, rng)
+        return without_cycles(taken, rng) if far.acyclic else taken
+
+    def _within_scope(self, near: Frame, linked: Mask, taken: Ints) -> Ints:
+        """Fill `taken` for the rows that an earlier link confines, and give each row's scope."""
+        scopes = self.far.scopes
+        if not scopes:
+            return np.full(len(near), NO_ROW)
+        if self.far.implied:
+            reached = near.reach(next(s.near for s in scopes if s.far == Reach(())))
+            taken[linked] = reached[linked]
+            return reached
+        sides = [np.append(near.reach(s.near), self.frame.reach(s.far)) for s in scopes]
+        numbers = identities(sides, len(sides[0]))
+        numbers[np.any([side == NO_ROW for side in sides], axis=0)] = NO_ROW
+        scope, offered = numbers[: len(near)], numbers[len(near) :]
+        rows = np.flatnonzero(linked & (scope != NO_ROW))
+        taken[rows] = share_out(scope[rows], offered, self._weights + IDLE_WEIGHT, self._rng)
+        return scope
+
+    def _take(self, count: int) -> Ints:
+        taken, self._spare = self._spare[:count], self._spare[count:]
+        if len(taken) == count or self._single:
+            return taken
+        more = allocate(self._weights, count - len(taken), self._rng)
+        return np.append(taken, self._rng.permutation(more))
