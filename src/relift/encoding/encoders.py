@@ -10,6 +10,8 @@ from relift.tables.arrays import Floats, Ints
 
 EMPTY = 0
 OTHER = "(other)"
+BLOCK = 1 << 14  # rows drawn at a time, so that the arrays between steps stay in the cache
+SLOTS = 256  # for each bin
 
 
 class Categories(Struct, frozen=True, tag="categories"):
@@ -72,12 +74,28 @@ class Bins(Struct, frozen=True, tag="bins"):
         shares = weights / np.repeat(np.add.reduceat(weights, self.starts), pieces)
         begins = np.cumsum(shares) - shares
         begins[list(self.starts)] = np.arange(len(self.starts))
-        place = np.maximum(codes, 1) - 1 + np.minimum(uniform, 1 - 1e-9)
-        piece = np.searchsorted(begins, place, side="right") - 1
-        low, high, step = (np.take(part, piece) for part in (self.lows, self.highs, self.steps))
-        offset = (place - begins[piece]) / shares[piece] * (high - low + step)
-        offset = np.where(step > 0, np.floor(offset / np.where(step > 0, step, 1)) * step, offset)
-        drawn = np.minimum(low + offset, high)
+        # Most slots of this table lie within one piece, which saves searching for it.
+        guide = np.searchsorted(begins, np.arange(self.size * SLOTS) / SLOTS, side="right") - 1
+        guide[:-1][np.diff(guide) > 0] = -1
+        lows, highs, steps = np.array([self.lows, self.highs, self.steps], float)
+        drawn = np.empty(len(codes))
+        for start in range(0, len(codes), BLOCK):
+            block = slice(start, start + BLOCK)
+            place = np.maximum(codes[block], 1) - 1 + np.minimum(uniform[block], 1 - 1e-9)
+            piece = guide[(place * SLOTS).astype(np.intp)]
+            unsure = np.flatnonzero(piece < 0)
+            piece[unsure] = np.searchsorted(begins, place[unsure], side="right") - 1
+            low, high, step = lows[piece], highs[piece], steps[piece]
+            offset = (place - begins[piece]) / shares[piece] * (high - low + step)
+            stepped = np.floor(offset / np.where(step > 0, step, 1)) * step
+            even = np.minimum(low + np.where(step > 0, stepped, offset), high)
+            drawn[block] = self.rounded(self._in_rhythm(even, uniform[block], low, high, step))
+        drawn[codes == EMPTY] = np.nan
+        return drawn
+
+    def _in_rhythm(
+        self, drawn: Floats, uniform: Floats, low: Floats, high: Floats, step: Floats
+    ) -> Floats:
         day = 1 if self.notation.kind == "date" else SECONDS_PER_DAY
         for cycle, unit, stride in ((self.weekdays, day, 1_000_003), (self.hours, 3600, 7_368_787)):
             if cycle:  # the low digits of the uniform number serve as another one
@@ -88,7 +106,7 @@ class Bins(Struct, frozen=True, tag="bins"):
                 moved += period * (moved < low) - period * (moved > high)
                 free = (high - low >= period) & (unit % np.maximum(step, 1) == 0)
                 drawn = np.where(free, moved, drawn)
-        return np.where(codes == EMPTY, np.nan, self.rounded(drawn))
+        return drawn
 
     def rounded(self, quantities: Floats) -> Floats:
         decimals = self.notation.decimals

@@ -28,7 +28,7 @@ def bins_for(values: Floats, counts: Ints) -> int:
 
 
 def fit_bins(
-    values: Floats | Ints, counts: Ints, notation: Notation, bins: int, *, smooth: bool = False
+    quantities: Floats | Ints, counts: Ints, notation: Notation, bins: int, *, smooth: bool = False
 ) -> Bins:
     """About `bins` bins of equal mass for sorted, distinct quantities; one each, if that is enough.
 
@@ -36,7 +36,7 @@ def fit_bins(
     long tails add a few more. With `smooth`, only a heavy spike is kept as a value of its own.
     """
     present = np.asarray(counts) > 0
-    values, counts = np.asarray(values, float)[present], np.asarray(counts)[present]
+    values, counts = np.asarray(quantities, float)[present], np.asarray(counts)[present]
     if len(values) == 0:
         values, counts = np.zeros(1), np.ones(1, np.int64)
     tokens = np.isin(values, [quantity for _, quantity in notation.tokens])

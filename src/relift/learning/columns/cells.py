@@ -1,5 +1,6 @@
 """Text cells as quantities, exactly as the engine will read them."""
 
+from contextlib import suppress
 from functools import cache
 
 import duckdb
@@ -43,22 +44,16 @@ def quantities_of(cells: Histogram, notation: Notation) -> Floats:
 
 
 def _read(texts: pa.Array, notation: Notation, is_iso: bool) -> Floats:
-    quantities: Floats
     if notation.kind == "number" and not notation.format:
-        quantities = pc.ascii_trim(texts, " +").cast(pa.float64()).to_numpy()
-        return quantities
+        return np.asarray(pc.ascii_trim(texts, " +").cast(pa.float64()))
     if is_iso and notation.kind != "time" and not notation.offsets:
-        try:  # Arrow reads the usual forms at once, and refuses the whole array otherwise
-            seconds = texts.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / 1e6
-            quantities = seconds // SECONDS_PER_DAY if notation.kind == "date" else seconds
-            return quantities
-        except pa.ArrowInvalid:
-            pass
+        with suppress(pa.ArrowInvalid):  # Arrow is quicker, but reads only the usual forms
+            seconds = np.asarray(texts.cast(pa.timestamp("us")).cast(pa.int64())) / 1e6
+            return np.asarray(seconds // SECONDS_PER_DAY if notation.kind == "date" else seconds)
     with _connection().cursor() as cursor:
         relation = cursor.from_arrow(pa.table({"cell": texts}).__arrow_c_stream__())
         answer = relation.select(f"CAST({quantity_sql('cell', notation)} AS DOUBLE)")
-        quantities = answer.to_arrow_table().column(0).to_numpy()
-    return quantities
+        return np.asarray(answer.to_arrow_table().column(0))
 
 
 @cache

@@ -29,10 +29,6 @@ from relift.learning.columns.numbers import read_numbers, warn_if_ambiguous
 from relift.learning.columns.typed import read_typed
 from relift.learning.columns.words import fit_words, recognised
 
-FAKES = {
-    fake.style: fake
-    for fake in map(Placeholder, ("text", "identifier", "name", "address", "email", "phone"))
-}
 MOST_TOKENS = 8
 TOKEN_LENGTH = 16
 MOST_STRAYS = 0.02  # of the rows
@@ -53,8 +49,11 @@ def fit_encoders(counter: Counter, wanted: Sequence[tuple[Rows, Column]]) -> lis
 def _without_looking(column: Column) -> Encoder | None:
     if column.storage == "binary":
         return Placeholder("binary")
-    fake, by_name = FAKES.get(column.declared.kind or ""), personal(column.name)
-    return by_name if fake and by_name and by_name.style == fake.style else fake
+    match column.declared.kind:
+        case "text" | "identifier" | "name" | "address" | "email" | "phone" as style:
+            by_name = personal(column.name)
+            return by_name if by_name and by_name.style == style else Placeholder(style)
+    return None
 
 
 def _is_listed(column: Column) -> bool:
@@ -168,7 +167,7 @@ def _with_tokens(reading: Reading) -> Reading:
     quantities, unread = reading.quantities.copy(), np.flatnonzero(~reading.is_read)
     tokens = reading.cells.where(~reading.is_read)
     above = tokens.matches(r"^\s*[>≥]|\+\s*$")
-    least, most = np.nanmin(quantities), np.nanmax(quantities)
+    least, most = float(np.nanmin(quantities)), float(np.nanmax(quantities))
     unit = 10.0 ** max(math.floor(math.log10(max(most - least, 1))) - 1, 0)
     quantities[unread] = unit * np.where(
         above, most // unit + np.cumsum(above), -(-least // unit) - np.cumsum(~above)
