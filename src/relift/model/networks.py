@@ -82,6 +82,9 @@ class Multinet(Struct, frozen=True):
     def states_of(self, node: Node) -> States:
         return self.states[node.functor.table][node.functor.column]
 
+    def size(self, node: Node) -> int:
+        return 2 if node.is_predicate else self.states_of(node).size + node.has_na
+
     def only(self, network: Network) -> "Multinet":
         return Multinet(self.states, network.families, (tuple(range(len(network.families))),))
 

@@ -1,0 +1,113 @@
+"""One positive table for each point of the lattice, from which every family's counts follow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relift.counting.axes import coded_axis
+from relift.counting.patterns import Pattern, PatternCounter
+from relift.encoding.encoders import Categories, Encoder
+from relift.learning.class_level.lattice import Encoders
+from relift.learning.class_level.samples import count_sample
+from relift.learning.class_level.states import gather
+from relift.logic.nodes import FALSE, TRUE, Node, Variable, components, links_of, variables_of
+from relift.model.networks import UNSEEN, States
+from relift.tables.arrays import Floats
+from relift.tables.counts import Counts
+from relift.tables.factor import Factor
+
+MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 100_000, 10_000, 3_000_000  # of one positive table
+MISSED = 1e-3  # the count of a known category that a sample lacks
+
+
+@dataclass(frozen=True)
+class Positive:
+    """The groundings in which a point's links are true. Each stands for `scale` in the source."""
+
+    table: Counts
+    scale: float
+
+
+class Precounts:
+    def __init__(
+        self,
+        counter: PatternCounter,
+        encoders: Encoders,
+        states: Mapping[str, Mapping[str, States]] | None = None,
+    ) -> None:
+        self.counter = counter
+        self.states = {table: dict(columns) for table, columns in (states or {}).items()}
+        self._encoders = encoders
+        self._positives: dict[tuple[frozenset[Variable], frozenset[Node]], Positive] = {}
+
+    def size(self, node: Node) -> int:
+        if node.is_predicate:
+            return 2
+        return self.states[node.functor.table][node.functor.column].size + node.has_na
+
+    def load(
+        self, variables: Sequence[Variable], links: Sequence[Node], nodes: Sequence[Node]
+    ) -> Positive:
+        """Read a point's table. The first that has an attribute settles that attribute's states."""
+        axes = tuple(coded_axis(self.counter.vocabulary, n, self._encoder(n)) for n in nodes)
+        limit = int(np.clip(MOST_CELLS // max(len(nodes), 1), FEWEST_ROWS, MOST_ROWS))
+        pattern = Pattern(tuple(variables), tuple(links), axes)
+        coded, scale = count_sample(self.counter, pattern, limit)
+        coded = Counts(coded.columns, coded.sizes, coded.counts.astype(np.float64)).shuffled()
+        columns, known = dict(coded.columns), np.ones(len(coded), bool)
+        for node in nodes:
+            if (encoder := self._encoder(node)) is not None:
+                states = self.states.setdefault(node.functor.table, {})
+                if node.functor.column not in states:
+                    counts = coded.dense([node])[: encoder.size]
+                    counts[1:] += MISSED * (scale > 1 and isinstance(encoder, Categories))
+                    states[node.functor.column] = gather(encoder, counts)
+                gathered = states[node.functor.column]
+                columns[node] = np.append(gathered.of_code, gathered.size).astype(np.int16)[
+                    columns[node]
+                ]
+                known &= columns[node] != UNSEEN
+        table = Counts(columns, {node: self.size(node) for node in nodes}, coded.counts)
+        positive = Positive(table if known.all() else table.take(known), scale)
+        self._positives[frozenset(variables), frozenset(links)] = positive
+        return positive
+
+    def when_true(
+        self, nodes: Sequence[Node], variables: Sequence[Variable], links: Sequence[Node]
+    ) -> Factor[Node]:
+        """The counts of attributes where the links are true, whatever any other link is."""
+        product: Factor[Node] = Factor((), np.ones(()))
+        for joined, chain in components(variables, links):
+            positive = self._positives[frozenset(joined), frozenset(chain)]
+            owned = tuple(node for node in nodes if node.arguments[0] in joined)
+            product *= Factor(owned, np.asarray(positive.table.dense(owned) * positive.scale))
+        return product
+
+    def family(self, nodes: Sequence[Node]) -> Floats:
+        """The dense contingency table of some nodes, by the Möbius transform."""
+        variables = variables_of(nodes)
+
+        def counts(true: tuple[Node, ...], undecided: tuple[Node, ...]) -> Factor[Node]:
+            if not undecided:
+                present = [
+                    n for n in nodes if len(n.arguments) == 1 or (n.has_na and n.link in true)
+                ]
+                return self.when_true(present, variables, true)
+            link, rest = undecided[0], undecided[1:]
+            attributes = [node for node in nodes if node.has_na and node.link == link]
+            when_true = counts((*true, link), rest)
+            when_false = counts(true, rest) - when_true.sum_out(attributes)
+            for attribute in attributes:
+                when_false *= self._certain(attribute, self.size(attribute) - 1)
+            return when_true * self._certain(link, TRUE) + when_false * self._certain(link, FALSE)
+
+        # Tables from different samples need not agree, so a difference can fall below zero.
+        return np.asarray(np.maximum(counts((), links_of(nodes)).aligned(nodes), 0))
+
+    def _certain(self, node: Node, state: int) -> Factor[Node]:
+        return Factor((node,), np.arange(self.size(node)) == state)
+
+    def _encoder(self, node: Node) -> Encoder | None:
+        functor = node.functor
+        return None if node.is_predicate else self._encoders[functor.table][functor.column]
