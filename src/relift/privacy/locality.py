@@ -116,7 +116,7 @@ def _parent(units: Units, link: Link, value: Expression) -> Expression:
 def _private_keys(units: Units, table: str, expression: Expression) -> Iterator[str]:
     """The private keys whose values, and not only their order or equality, reach the result."""
     match expression:
-        case Cell(column) if column in units.schema.key_columns(table):
+        case Cell(column) if column in units.keys(table):
             links = units.schema.table(table).links
             public = {c for link in links if units.is_public(link.parent) for c in link.columns}
             if not units.is_public(table) and column not in public:

@@ -49,6 +49,14 @@ class Units:
             return False
         return set(key) <= set(links[0].columns) and self.is_single(links[0].parent)
 
+    def keys(self, table: str) -> frozenset[str]:
+        """The key columns. Part of a composite key that nothing refers to is a value, as a date is."""
+        found = self.schema.table(table)
+        return frozenset(found.primary_key if len(found.primary_key) == 1 else ()).union(
+            *(link.columns for link in found.links),
+            *(link.parent_columns for link in self.schema.links_to(table)),
+        )
+
     def identity(self, table: str) -> tuple[Expression, ...]:
         """The referenced keys of the row's protected row; all NULL for an orphan."""
         if table == self.protect:

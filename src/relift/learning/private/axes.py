@@ -46,6 +46,15 @@ class Axis:
 
     def cells(self, resolution: int) -> Ints:
         """The cell of each code, among about `resolution` cells of like weight."""
+        if resolution not in self._coarsenings:
+            self._coarsenings[resolution] = self._coarsened(resolution)
+        return self._coarsenings[resolution]
+
+    @cached_property
+    def _coarsenings(self) -> dict[int, Ints]:
+        return {}
+
+    def _coarsened(self, resolution: int) -> Ints:
         apart = self.special & (self.shares > 0.1 / resolution)
         ordinary = np.flatnonzero(~self.special & (self.shares > 0))
         cells = np.zeros(self.size, np.int64)

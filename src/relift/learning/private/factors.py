@@ -7,7 +7,7 @@ time, on particles.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -43,6 +43,21 @@ class Factor:
         self.logs: Floats = np.zeros((self.parent.size, self.term.size))
         self.variances: Floats = np.array(PRIOR_VARIANCES)
 
+    def observe(self, new: Observation) -> None:
+        """Two measurements of the same cells are one, weighted by their precision."""
+        for i, old in enumerate(self.observations):
+            if old.shares.shape == new.shares.shape and all(
+                np.array_equal(getattr(old, side), getattr(new, side))
+                for side in ("parent_cells", "term_cells")
+            ):
+                trust = old.deviation**2 / (old.deviation**2 + new.deviation**2)
+                shares = old.shares + trust * (new.shares - old.shares)
+                self.observations[i] = replace(
+                    new, shares=shares, deviation=new.deviation * trust**0.5
+                )
+                return
+        self.observations.append(new)
+
 
 def fit(
     target: Floats, factors: Sequence[Factor], parents: Sequence[Ints], weights: Floats
@@ -54,22 +69,23 @@ def fit(
     if not factors:
         return target
     parents, weights = _distinct(parents, weights)
-    logs = sum(factor.logs[codes] for factor, codes in zip(factors, parents, strict=True))
-    prior, chances = _matched(target, target, np.exp(logs), weights, 5)
-    for _ in range(SWEEPS):
-        for factor, codes in zip(factors, parents, strict=True):
-            step = _step(factor, table_of(codes, factor.parent.size, chances, weights))
-            factor.logs = factor.logs + step
-            prior, chances = _matched(
-                target, prior, chances * np.exp(step)[codes], weights, 2, True
-            )
-    return _matched(target, prior, chances, weights, 10, True)[0]
+    logs = np.sum([factor.logs[codes] for factor, codes in zip(factors, parents, strict=True)], 0)
+    odds = np.exp(logs - logs.max(axis=1, keepdims=True)) + 1e-30
+    prior = _matched(target, target, odds, weights, 8)
+    observed = [pair for pair in zip(factors, parents, strict=True) if pair[0].observations]
+    for factor, codes in observed * SWEEPS:
+        weighted = odds * (weights / (odds @ prior))[:, None]
+        step = _step(factor, table_of(codes, factor.parent.size, weighted) * prior)
+        factor.logs = factor.logs + step
+        odds *= np.exp(step)[codes]
+        prior = _matched(target, prior, odds, weights, 3)
+    return _matched(target, prior, odds, weights, 20)
 
 
-def table_of(codes: Ints, size: int, chances: Floats, weights: Floats) -> Floats:
-    """The expected two-way table of a parent's codes and the term."""
-    columns = [np.bincount(codes, weights * column, size) for column in chances.T]
-    return np.stack(columns, axis=1)
+def table_of(codes: Ints, size: int, weighted: Floats) -> Floats:
+    """The sum of the particles' rows for each of a parent's codes."""
+    indicators = np.eye(size, dtype=weighted.dtype).take(codes, axis=0)
+    return (indicators.T @ weighted).astype(np.float64)
 
 
 def _distinct(parents: Sequence[Ints], weights: Floats) -> tuple[list[Ints], Floats]:
@@ -80,23 +96,12 @@ def _distinct(parents: Sequence[Ints], weights: Floats) -> tuple[list[Ints], Flo
     return [codes[first].astype(np.intp) for codes in parents], np.bincount(numbers, weights)
 
 
-def _matched(
-    target: Floats,
-    prior: Floats,
-    odds: Floats,
-    weights: Floats,
-    rounds: int,
-    has_prior: bool = False,
-) -> tuple[Floats, Floats]:
-    """Proportional fitting of the prior. Gives it with each particle's distribution."""
-    scale = np.ones(len(target)) if has_prior else prior.copy()
+def _matched(target: Floats, prior: Floats, odds: Floats, weights: Floats, rounds: int) -> Floats:
+    """Proportional fitting of the prior, so that the particles have the target's shares."""
     for _ in range(rounds):
-        shares = (weights / (odds @ scale)) @ odds * scale
-        scale = scale * target / np.maximum(shares, 1e-300)
-    chances = odds * scale
-    chances /= chances.sum(axis=1, keepdims=True)
-    prior = prior * scale if has_prior else scale
-    return prior / prior.sum(), chances
+        prior = target / ((weights / (odds @ prior)) @ odds)
+        prior = prior / prior.sum()
+    return prior
 
 
 def _step(factor: Factor, expected: Floats) -> Floats:

@@ -21,7 +21,6 @@ from relift.learning.private.gauge import Gauge
 from relift.privacy.counter import Noisy
 
 Reading: TypeAlias = Notation | Categories | Placeholder | Literal["text"]
-STAGE = "domains"
 MOST_DECIMALS = 6
 LIKELY, UNLIKELY = 3.0, 4.5  # standard deviations that a usual and an unusual pattern must show
 EMPTY, TEXT, FIRST_NOTATION = 0, 1, 2
@@ -60,13 +59,15 @@ def declared_decimals(column: Column) -> int | None:
     return 0 if column.storage == "integer" else getattr(arrow_type(column), "scale", None)
 
 
-def read_columns(gauge: Gauge, columns: Sequence[Column], rho: float) -> dict[Column, Reading]:
-    """Each column's reading. A look at one column costs ρ."""
+def read_columns(
+    gauge: Gauge, columns: Sequence[Column], key: Sequence[str], rho: float, stage: str
+) -> dict[Column, Reading]:
+    """Each column's reading, but for parts of the key that number rows. One look costs ρ."""
     readings = {c: reading for c in columns if (reading := declared_reading(c)) is not None}
     for cost in (rho, RETRY * rho):
         unknown = [column for column in columns if column not in readings]
         queries = [gauge.query((_form(c), FIRST_NOTATION + len(NOTATIONS))) for c in unknown]
-        tables = gauge.measure(queries, [cost] * len(queries), STAGE, _listed("notation", unknown))
+        tables = gauge.measure(queries, [cost] * len(queries), stage, _listed("notation", unknown))
         for column, noisy in zip(unknown, tables, strict=True):
             if reading := _likeliest(column, noisy):
                 readings[column] = reading
@@ -74,18 +75,22 @@ def read_columns(gauge: Gauge, columns: Sequence[Column], rho: float) -> dict[Co
     for column in columns:
         reading = readings.setdefault(column, _unseen(column))
         if isinstance(reading, Notation) and reading.kind == "number":
-            if (decimals := declared_decimals(column)) is None:
+            if column.name in key and column.declared.max is None:
+                del readings[column]
+            elif (decimals := declared_decimals(column)) is None:
                 numbers[column] = reading
             else:
                 readings[column] = structs.replace(reading, decimals=decimals)
+        elif isinstance(reading, Placeholder) and column.name in key:
+            del readings[column]
         elif isinstance(reading, Notation) and "%f" in reading.format:
             readings[column] = structs.replace(reading, decimals=3)
     size = FIRST_DECIMALS + MOST_DECIMALS + 2
     queries = [gauge.query((_digits(c, notation), size)) for c, notation in numbers.items()]
-    tables = gauge.measure(queries, [rho] * len(queries), STAGE, _listed("precision", [*numbers]))
+    tables = gauge.measure(queries, [rho] * len(queries), stage, _listed("precision", [*numbers]))
     for (column, notation), noisy in zip(numbers.items(), tables, strict=True):
         readings[column] = _with_precision(column, notation, noisy)
-    return {column: readings[column] for column in columns}
+    return {column: readings[column] for column in columns if column in readings}
 
 
 def _listed(what: str, columns: Sequence[Column]) -> str:

@@ -115,7 +115,7 @@ def _counts(
         absent = max(gauge.rows - counts.sum(), 1e-6)
         extended = [(0.0, *part) for part in (bins.lows, bins.highs, bins.steps)]
         bins = Bins(COUNT, (0,), *extended, (absent, *bins.weights))
-    return Degrees(bins, Margin.of_counts(counts, variances, gauge.rows, (EMPTY,)))
+    return Degrees(bins, Margin.of_counts(counts, variances, gauge.rows))
 
 
 def _few(noisy: Noisy) -> Histogram:

@@ -9,12 +9,16 @@ from relift.learning.private.notations import declared_reading
 from relift.privacy.budget import Privacy, rho_of
 from relift.privacy.units import Units
 
-SIZES, DOMAINS, SELECTION, TABLES = "sizes", "domains", "selection", "tables"
+SIZES, LINKS, DOMAINS, RULES = "sizes", "links", "domains", "rules"
+SELECTION, TABLES = "selection", "tables"
 FOR_THRESHOLDS = 0.25  # of δ
-FOR_UNITS, FOR_ONE_WAY = 0.004, 0.36  # of ρ
-FOR_SELECTION = 0.16  # of what those leave
+import os
+
+FOR_UNITS, FOR_ONE_WAY = 0.004, float(os.environ.get("ONEWAY", 0.42))  # of ρ
+FOR_SELECTION = float(os.environ.get("SEL", 0.16))  # of what those leave
 # What each one-way release gets, where a column gets 1.
-ONE_TO_ONE, ONE_TO_MANY, UNIT_SIZES = 0.3, 3.0, 0.5
+ONE_TO_ONE, ONE_TO_MANY, UNIT_SIZES, FLAG, POPULARITY = 0.3, 3.0, 0.5, 0.3, 6.0
+CROWDED = 1.5  # for a column of a table in which a unit has many rows
 TABLES_PER_TERM = 2.0
 
 
@@ -26,7 +30,15 @@ class Split:
     @cached_property
     def columns(self) -> dict[str, tuple[Column, ...]]:
         """Each private table's columns that get a domain."""
-        return {table: self.units.schema.attributes(table) for table in self.units.private_tables}
+        return {
+            table: tuple(
+                column
+                for column in self.units.schema.table(table).columns
+                if column.name not in self.units.keys(table)
+                and column.declared.kind != "line_number"
+            )
+            for table in self.units.private_tables
+        }
 
     @cached_property
     def unlisted(self) -> tuple[tuple[str, Column], ...]:
@@ -58,8 +70,37 @@ class Split:
     @cached_property
     def column(self) -> float:
         """For one column's domain and frequencies."""
-        columns = sum(map(len, self.columns.values()))
-        return FOR_ONE_WAY * self.rho / max(columns + self._size_weights, 1)
+        weights = self._column_weights + self._size_weights + self._link_weights
+        return FOR_ONE_WAY * self.rho / max(weights, 1)
+
+    def for_column_of(self, table: str) -> float:
+        return self.column * (1 if self.units.is_single(table) else CROWDED)
+
+    @property
+    def flag(self) -> float:
+        """For how often a link is set, or whether the two paths of a diamond meet."""
+        return FLAG * self.column
+
+    @property
+    def popularity(self) -> float:
+        return POPULARITY * self.column
+
+    def optional_links(self, table: str) -> list[Link]:
+        """The links that a counted row may lack."""
+        links = self.units.schema.table(table).links
+        return [link for link in links if (link,) != self.units.upward(table)]
+
+    @cached_property
+    def _column_weights(self) -> float:
+        return sum(
+            len(columns) * (1 if self.units.is_single(table) else CROWDED)
+            for table, columns in self.columns.items()
+        )
+
+    @cached_property
+    def _link_weights(self) -> float:
+        links = [link for table in self.columns for link in self.optional_links(table)]
+        return sum(FLAG + POPULARITY * self.units.is_public(link.parent) for link in links)
 
     def link(self, link: Link) -> float:
         return self._link_weight(link) * self.column

@@ -1,0 +1,59 @@
+"""Learning under a budget. This is the one place that holds both the source and the learner."""
+
+from pathlib import Path
+
+from relift.counting.counter import SqlCounter
+from relift.database.engine import Source
+from relift.errors import ReliftError
+from relift.learning.private.learner import learn_private
+from relift.learning.private.split import Split
+from relift.model.generative import Generative
+from relift.privacy import runs
+from relift.privacy.budget import Privacy
+from relift.privacy.counter import PrivateCounter
+from relift.privacy.ledger import Ledger
+from relift.privacy.mechanisms import Account
+from relift.privacy.statement import declarations
+from relift.privacy.units import units_of
+
+
+def learn_privately(source: Source, privacy: Privacy, seed: int) -> tuple[Generative, Ledger]:
+    """The source must have passed `integrity.check`: the guarantee needs keys that do not repeat."""
+    split = _split(source, privacy)
+    account = Account(split.rho, split.threshold_delta)
+    counter = PrivateCounter(SqlCounter(source), split.units, account)
+    if privacy.ledger is not None:
+        runs.reserve(
+            Path(privacy.ledger), privacy, split.rho, privacy.delta - split.threshold_delta
+        )
+    generative, contributions = learn_private(counter, split, seed)
+    schema = split.units.schema
+    return generative, Ledger(
+        float(privacy.epsilon),
+        float(privacy.delta),
+        split.rho,
+        privacy.protect,
+        tuple(table.name for table in schema.tables if table.public),
+        account.releases,
+        contributions,
+        declarations(schema),
+    )
+
+
+def _split(source: Source, privacy: Privacy) -> Split:
+    """Refuse a schema in which the data had a say: the guarantee takes the schema for public."""
+    if source.discovered:
+        raise ReliftError(
+            "Under a budget the keys must be declared, since keys that were discovered in the data "
+            "would tell of it. Write them with `relift inspect SOURCE -o schema.toml`, check them, "
+            "and give --schema schema.toml."
+        )
+    units = units_of(source.schema, privacy)
+    for table, column in sorted(source.mistyped):
+        if not units.is_public(table):
+            raise ReliftError(
+                f"Some cells of '{table}.{column}' contradict its declared type, so the type that "
+                "it is read as would tell of them. List them under `missing` in the schema file, "
+                "declare the column's `format`, or correct the source."
+            )
+    return Split(units, privacy)

@@ -1,0 +1,159 @@
+"""Fit every family to the tables released so far, and predict the tables that could come next."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.random import Generator
+
+from relift.encoding.encoders import Bins, Categories
+from relift.learning.generative.lattice import Slot, is_fine, slots
+from relift.learning.generative.particles import fit_families
+from relift.learning.private.axes import Axis
+from relift.learning.private.blueprints import Outline, far_codes
+from relift.learning.private.factors import Factor, Observation, fit, table_of
+from relift.learning.private.gauge import typical_norm
+from relift.model.blueprint import Reach
+from relift.model.conditionals import Conditional, LogLinear, SparseTable
+from relift.model.generative import Generative
+from relift.model.terms import EARLIER, PREVIOUS, Term
+from relift.sampling.draws import draw
+from relift.sampling.frame import Frame
+from relift.tables.arrays import Floats
+
+PARTICLES = 6_000, 16_000
+MOST_CANDIDATES = 72  # parents that are considered for one term
+
+
+@dataclass
+class Family:
+    """A term's factors so far, and the two-way tables that they predict, as shares."""
+
+    slot: Slot
+    factors: dict[Term, Factor] = field(default_factory=dict)
+    predicted: dict[Term, Floats] = field(default_factory=dict)
+    conditional: LogLinear | None = None
+
+
+class Estimate:
+    """All that has been released, and the model that agrees with it best."""
+
+    def __init__(self, outline: Outline, rng: Generator) -> None:
+        self.blueprint, self.gauges = outline.blueprint, outline.gauges
+        self._margins, self._rng = dict(outline.margins), rng
+        self.families = {(slot.table, slot.term): Family(slot) for slot in slots(self.blueprint)}
+        self.axes: dict[tuple[str, Term], Axis] = {}
+
+    def observe(self, table: str, parent: Term, term: Term, seen: Observation) -> None:
+        """Take in a table. Its totals also correct the shares of both its terms."""
+        factors = self.families[table, term].factors
+        if parent not in factors:
+            factors[parent] = Factor(self.axes[table, parent], self.axes[table, term])
+        factors[parent].observe(seen)
+        for side, cells, axis in ((parent, seen.parent_cells, 1), (term, seen.term_cells, 0)):
+            if (table, side) in self._margins:
+                variance = seen.shares.shape[axis] * seen.deviation**2
+                totals = seen.shares.sum(axis=axis)
+                self._margins[table, side] = self._margins[table, side].given(
+                    cells, totals, variance
+                )
+
+    def refit(self, *, predict: bool) -> Generative:
+        def conditional_of(frame: Frame, term: Term) -> Conditional:
+            if is_fine(self.blueprint, frame.table, term):
+                return self._within_groups(frame.table, term)
+            return self._log_linear(frame, self.families[frame.table, term], predict)
+
+        def particles(table: str) -> int:
+            return int(np.clip(self.gauges[table].rows, *PARTICLES))
+
+        return fit_families(self.blueprint, conditional_of, particles, self._rng)
+
+    def _log_linear(self, frame: Frame, family: Family, predict: bool) -> LogLinear:
+        table, term = frame.table, family.slot.term
+        target, weights = self._margins[table, term].distribution(), self._weights(frame)
+        if not len(weights) or np.count_nonzero(target) < 2:
+            family.predicted = {}
+            return LogLinear(target.astype(np.float32))
+        if family.conditional is None:
+            self.axes[table, term] = self._axis(table, term, target)
+            family.factors = self._known_factors(frame, family.slot)
+            family.conditional = LogLinear(target.astype(np.float32))
+        chained = {term.via(PREVIOUS), term.via(EARLIER)}
+        # Siblings' codes come from the family itself, so it is fitted to its own draws.
+        for _ in range(2 if chained & family.factors.keys() else 1):
+            if chained & family.factors.keys():
+                frame[term] = draw(family.conditional, frame, term, self._rng)
+            parents = [frame[parent][: len(weights)] for parent in family.factors]
+            prior = fit(target, list(family.factors.values()), parents, weights)
+            factors = (np.exp(factor.logs).astype(np.float32) for factor in family.factors.values())
+            family.conditional = LogLinear(
+                prior.astype(np.float32), (*family.factors,), (*factors,)
+            )
+        if predict:
+            frame[term] = draw(family.conditional, frame, term, self._rng)
+            self._predict(frame, family, family.conditional, weights)
+        return family.conditional
+
+    def _predict(self, frame: Frame, family: Family, fitted: LogLinear, weights: Floats) -> None:
+        rows, slot = len(weights), family.slot
+        chances = fitted.probabilities([frame[parent][:rows] for parent in fitted.parents], rows)
+        weighted = (chances * weights[:, None]).astype(np.float32)
+        far = [far.terms for far in self.blueprint.plans[slot.table].far if slot.term in far.terms]
+        known = {*slot.required, *(term for terms in far for term in terms)}
+        for parent in [other for other in slot.candidates if other not in known][-MOST_CANDIDATES:]:
+            family.predicted[parent] = table_of(frame[parent][:rows], frame.size(parent), weighted)
+            if (slot.table, parent) not in self.axes:
+                shares = family.predicted[parent].sum(axis=1)
+                self.axes[slot.table, parent] = self._axis(slot.table, parent, shares)
+
+    def _weights(self, frame: Frame) -> Floats:
+        """Weigh the particles as clipping weighs real rows, so that the fit undoes its bias."""
+        rows = len(frame) if frame.typical is None else frame.typical
+        gauge, weights = self.gauges[frame.table], np.ones(rows)
+        if not gauge.is_single and rows:
+            owners, plan = [], self.blueprint.plans[frame.table]
+            while plan.owner:
+                owners.append(plan.owner)
+                plan = self.blueprint.plans[self.blueprint.links[plan.owner].parent]
+            unit = frame.reach(Reach(tuple(owners)))[:rows]
+            sizes = np.where(unit < 0, 1, np.bincount(unit + 1)[unit + 1])
+            weights = np.minimum(1, gauge.bound / typical_norm(sizes))
+        return weights / max(weights.sum(), 1e-9)
+
+    def _axis(self, table: str, term: Term, shares: Floats) -> Axis:
+        is_mean = term.path[:1] == (EARLIER,)
+        ordered = is_mean or term.kind in ("degree", "gap", "position")
+        if term.kind == "column":
+            ordered |= isinstance(self.blueprint.column_of(table, term).encoder, Bins)
+        special = np.zeros(len(shares), bool)
+        special[0] = term.kind in ("column", "group", "gap") and not is_mean
+        special[-1] |= bool(term.path)
+        return Axis(shares, ordered, special)
+
+    def _known_factors(self, frame: Frame, slot: Slot) -> dict[Term, Factor]:
+        """What a public table says of the terms by which one of its rows is chosen."""
+        for far in self.blueprint.plans[slot.table].far:
+            if slot.term in far.wanted and slot.term != far.terms[0]:
+                parent = far.terms[far.terms.index(slot.term) - 1]
+                joint = np.zeros((frame.size(parent), frame.size(slot.term)))
+                codes, shares = far_codes(self.blueprint, far, slot.term)
+                is_flag = parent.kind == "linked"
+                np.add.at(
+                    joint,
+                    (1 if is_flag else far_codes(self.blueprint, far, parent)[0], codes),
+                    shares,
+                )
+                joint[0 if is_flag else -1, -1] = 1
+                independent = np.outer(joint.sum(axis=1), joint.sum(axis=0))
+                axis = self._axis(slot.table, parent, joint.sum(axis=1))
+                factor = Factor(axis, self.axes[slot.table, slot.term])
+                factor.logs = np.log(joint / np.maximum(independent, 1e-300) + 1e-7)
+                return {parent: factor}
+        return {}
+
+    def _within_groups(self, table: str, term: Term) -> SparseTable:
+        encoder = self.blueprint.column_of(table, term).encoder
+        assert isinstance(encoder, Categories)
+        cells = np.column_stack([encoder.groups, np.arange(encoder.size)]).astype(np.int32)
+        weights = np.maximum(self._margins[table, term].shares, 1e-7).astype(np.float32)
+        return SparseTable((Term("group", term.name),), cells, weights)

@@ -1,0 +1,39 @@
+"""Select, measure, estimate."""
+
+from statistics import median
+
+import numpy as np
+
+from relift import progress
+from relift.learning.private.blueprints import release_outline
+from relift.learning.private.families import Estimate
+from relift.learning.private.rounds import ROUNDS, spend_round
+from relift.learning.private.split import Split
+from relift.model.generative import Generative
+from relift.privacy.counter import PrivateCounter
+from relift.privacy.ledger import Contribution
+
+
+def learn_private(
+    counter: PrivateCounter, split: Split, seed: int
+) -> tuple[Generative, tuple[Contribution, ...]]:
+    """The model, and each private table's bound and noise. The counter is the only way to data."""
+    estimate = Estimate(release_outline(counter, split), np.random.default_rng(seed))
+    for done in progress.track("Selecting and measuring", range(ROUNDS)):
+        estimate.refit(predict=True)
+        spend_round(counter, estimate, counter.rho_left / (ROUNDS - done), not done)
+    contributions = tuple(_contribution(estimate, table, split) for table in estimate.gauges)
+    return estimate.refit(predict=False), contributions
+
+
+def _contribution(estimate: Estimate, table: str, split: Split) -> Contribution:
+    gauge = estimate.gauges[table]
+    deviations = [
+        seen.deviation
+        for (name, _), family in estimate.families.items()
+        if name == table
+        for factor in family.factors.values()
+        for seen in factor.observations
+    ]
+    typical = median(deviations or [gauge.deviation(split.column)])
+    return Contribution(table, gauge.bound, round(gauge.rows), typical * gauge.rows)

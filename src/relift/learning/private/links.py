@@ -1,0 +1,129 @@
+"""Release how the links are used: how often they are set, their diamonds, and popular rows."""
+
+from collections.abc import Mapping
+from functools import reduce
+
+import numpy as np
+from msgspec import structs
+
+from relift.counting.coding import as_text
+from relift.counting.expressions import Expression, Parent, apply, flag, linked
+from relift.database.schema import Link, Schema
+from relift.learning.generative.layout import Usage, diamonds, with_scopes
+from relift.learning.generative.translation import Translator
+from relift.learning.private.gauge import Gauge
+from relift.learning.private.margins import EVIDENT, shrunk
+from relift.learning.private.sizes import Sizes
+from relift.learning.private.split import LINKS, Split
+from relift.model.blueprint import Blueprint, Catalogue, FarLink, Scope, TablePlan
+from relift.model.terms import ROW, Step
+from relift.tables.arrays import Floats
+
+MOST_DESCRIBING = 5  # columns of a public table by which its popularity is measured
+MOST_ROWS = 200_000  # of a public table, for each to get its own noisy count
+MOST_DIAMONDS = 2
+FOR_ROWS = 0.3
+
+
+def release_usage(sizes: Sizes, split: Split) -> dict[str, Usage]:
+    usage = {}
+    for table, gauge in sizes.gauges.items():
+        links = split.optional_links(table)
+        queries = [gauge.query((flag(linked(link)), 2)) for link in links]
+        what = f"how often {', '.join(link.name for link in links)} is set"
+        shares = {}
+        for link, noisy in zip(
+            links, gauge.measure(queries, [split.flag] * len(links), LINKS, what), strict=True
+        ):
+            unset, is_set = np.maximum(noisy.counts, 1e-9)
+            shares[link] = is_set / (unset + is_set) if unset > EVIDENT * noisy.deviation else 1.0
+        for link in split.units.schema.table(table).links:
+            mean, most = 1.0, np.inf
+            if link.name in sizes.degrees:
+                counts, parents = sizes.degrees[link.name].spread()
+                mean = float(counts @ parents / max(parents[counts > 0].sum(), 1e-9))
+                most = max(sizes.degrees[link.name].bins.highs)
+            usage[link.name] = Usage(float(shares.get(link, 1.0)), mean, most)
+    return usage
+
+
+def examined(
+    plan: TablePlan,
+    blueprint: Blueprint,
+    gauge: Gauge,
+    split: Split,
+    public: Mapping[str, Catalogue],
+) -> TablePlan:
+    """The plan with its far links confined to the unit, and with their rows' popularity."""
+    schema, links = blueprint.schema, []
+    for far in plan.far:
+        link = schema.link(far.link)
+        if link.parent in public:
+            popularity = _popularity(gauge, Translator(blueprint), link, public[link.parent], split)
+            links.append(structs.replace(far, popularity=popularity))
+            continue
+        scopes = diamonds(schema, list(blueprint.tables), plan, far)
+        far = with_scopes(far, _agreeing(gauge, far, scopes, split))
+        if link.child == link.parent:
+            far = structs.replace(far, differs_from=("",), acyclic=True)
+        links.append(far)
+    return structs.replace(plan, far=tuple(links))
+
+
+def _agreeing(gauge: Gauge, far: FarLink, scopes: list[Scope], split: Split) -> list[Scope]:
+    """Two paths to the protected table agree, or the data was refused. Others are counted."""
+    schema, protect = split.units.schema, split.units.protect
+    tested = 0
+    for scope in scopes:
+        if schema.link(scope.near.links[-1]).parent == protect:
+            return [scope]
+        if (tested := tested + 1) <= MOST_DIAMONDS:
+            same = _same_row(schema, scope.near.links, (far.link, *scope.far.links))
+            queries = [structs.replace(gauge.query(), where=w) for w in (same, apply("not", same))]
+            what = f"whether two paths through {far.link} meet"
+            together, apart = gauge.measure(queries, [split.flag / 2] * 2, LINKS, what)
+            if apart.counts < EVIDENT * apart.deviation < together.counts:
+                return [scope]
+    return []
+
+
+def _same_row(schema: Schema, first: tuple[str, ...], second: tuple[str, ...]) -> Expression:
+    last = schema.link(second[-1])
+
+    def key(path: tuple[str, ...], column: str) -> Expression:
+        text = as_text(schema.table(last.parent).column(column))
+        return reduce(lambda value, name: Parent(schema.link(name), value), reversed(path), text)
+
+    equal = [apply("=", key(first, column), key(second, column)) for column in last.parent_columns]
+    return reduce(lambda a, b: apply("and", a, b), equal)
+
+
+def _popularity(
+    gauge: Gauge, translator: Translator, link: Link, catalogue: Catalogue, split: Split
+) -> Floats:
+    """Divide the rows among the public table's own columns' values first, and its rows last."""
+    sides = {
+        term: codes
+        for term, codes in zip(catalogue.terms, catalogue.codes, strict=True)
+        if 1 < len(np.unique(codes)) < catalogue.rows / 2
+    }
+    described = sorted(list(sides)[:MOST_DESCRIBING], key=lambda term: len(np.unique(sides[term])))
+    rhos = [split.popularity * (1 - FOR_ROWS) / max(len(described), 1)] * len(described)
+    if 0 < catalogue.rows <= MOST_ROWS:
+        sides[ROW] = np.arange(catalogue.rows)
+        described.append(ROW)
+        rhos.append(split.popularity - sum(rhos))
+    step = Step("parent", link.name)
+    queries = [
+        gauge.query((translator.code(link.child, term.via(step)), int(sides[term].max()) + 2))
+        for term in described
+    ]
+    tables = gauge.measure(queries, rhos, LINKS, f"popularity of the rows of {link.parent}")
+    weights = np.full(catalogue.rows, gauge.rows / max(catalogue.rows, 1))
+    levels = list(zip(described, tables, strict=True))
+    # Going back up restores the coarse totals, which the noise of the many fine cells has moved.
+    for term, noisy in (*levels, *reversed(levels[:-1])):
+        expected = np.bincount(sides[term], weights)
+        believed = shrunk(noisy.counts[:-1], noisy.deviation, expected)
+        weights = weights * (believed / np.maximum(expected, 1e-300))[sides[term]]
+    return weights.astype(np.float32)

@@ -1,0 +1,177 @@
+"""Select the two-way tables that the model gets most wrong, and measure them."""
+
+import collections
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relift.counting.expressions import Expression, Recode
+from relift.counting.query import CountQuery
+from relift.learning.generative.translation import Translator
+from relift.learning.private.factors import Observation
+from relift.learning.private.families import Estimate
+from relift.learning.private.split import FOR_SELECTION, SELECTION, TABLES
+from relift.model.terms import Term
+from relift.privacy.counter import PrivateCounter
+from relift.privacy.mechanisms import Purpose
+from relift.privacy.selection import Candidate
+from relift.tables.arrays import Ints
+
+T = lambda name, default: eval(os.environ.get(name, repr(default)))
+ROUNDS = T("ROUNDS", 3)
+MOST_CELLS = 400
+
+
+@dataclass(frozen=True)
+class Pair:
+    table: str
+    parent: Term
+    term: Term
+
+    @property
+    def kind(self) -> str:
+        """The kind of relationship. Each kind matters as much, however many pairs it has."""
+        path = (*self.parent.path, *self.term.path)
+        if {self.parent.kind, self.term.kind} & {"degree", "position"}:
+            return "degree"
+        if any(step.way != "parent" for step in path):
+            return "siblings"
+        return ("row", "link", "two links")[min(len(path), 2)]
+
+    def __str__(self) -> str:
+        return f"{self.parent} × {self.term}"
+
+
+@dataclass(frozen=True)
+class Option:
+    """A pair at one resolution."""
+
+    pair: Pair
+    parent_cells: Ints
+    term_cells: Ints
+    candidate: Candidate
+
+
+def spend_round(counter: PrivateCounter, estimate: Estimate, rho: float, first: bool) -> None:
+    """Tables of one row for each unit compete for one budget; each other table has its own."""
+    weights = _weights(estimate)
+    pools: dict[str, list[Pair]] = collections.defaultdict(list)
+    for pair in weights:
+        pools["" if estimate.gauges[pair.table].is_single else pair.table].append(pair)
+    claims = {name: _claim(estimate, pairs, weights) for name, pairs in pools.items()}
+    translator = Translator(estimate.blueprint)
+    for name, pairs in pools.items():
+        share = rho * claims[name] / sum(claims.values()) * (1 - 1e-9)
+        gauge = max((estimate.gauges[pair.table] for pair in pairs), key=lambda gauge: gauge.rows)
+        terms = len({(pair.table, pair.term) for pair in pairs})
+        picks = _picks(terms, len(pairs), gauge.deviation(share / terms))
+        each = share * (1 - FOR_SELECTION) / picks
+        heaviest = max(weights[pair] for pair in pairs)
+        one_each = picks <= terms and (first or T("ONE", 1))
+        options = [
+            option
+            for pair in pairs
+            for option in _options(
+                estimate,
+                translator,
+                pair,
+                each,
+                (weights[pair] / heaviest) ** T("IMP", 0.3),
+                one_each,
+            )
+        ]
+        purpose = Purpose(SELECTION, f"{name or 'tables of one row a unit'}: a table to measure")
+        candidates = [option.candidate for option in options]
+        left = counter.rho_left - share
+        chosen = counter.select(candidates, picks, share * FOR_SELECTION, gauge.most_rows, purpose)
+        _measure(estimate, [options[i] for i in chosen], (counter.rho_left - left) * (1 - 1e-9))
+
+
+def _weights(estimate: Estimate) -> dict[Pair, float]:
+    pairs = [
+        Pair(table, parent, term)
+        for (table, term), family in estimate.families.items()
+        for parent, predicted in family.predicted.items()
+        if np.count_nonzero(predicted.sum(axis=1)) > 1
+    ]
+    kinds = collections.Counter(pair.kind for pair in pairs)
+    return {pair: 1 / (kinds[pair.kind] + 10) for pair in pairs}
+
+
+def _claim(estimate: Estimate, pairs: Sequence[Pair], weights: dict[Pair, float]) -> float:
+    """An error that falls with the root of ρ is least when ρ goes with its 2/3 power."""
+    errors: dict[tuple[str, Term], float] = collections.defaultdict(float)
+    for pair in pairs:
+        errors[pair.table, pair.term] += weights[pair] * min(
+            estimate.gauges[pair.table].deviation(1), 1e-3
+        )
+    return float(sum(error ** T("POW", 2 / 3) for error in errors.values()))
+
+
+def _picks(terms: int, pairs: int, deviation: float) -> int:
+    """More tables where even a share of the budget leaves little noise."""
+    each = np.clip(T("PICKS", 0.5) * (0.005 / deviation) ** T("PPOW", 0.4), 0.2, 2.0)
+    return int(np.clip(round(terms * each), 1, pairs))
+
+
+def _options(
+    estimate: Estimate,
+    translator: Translator,
+    pair: Pair,
+    rho: float,
+    importance: float,
+    one_each: bool,
+) -> list[Option]:
+    gauge = estimate.gauges[pair.table]
+    deviation = gauge.deviation(rho)
+    predicted = estimate.families[pair.table, pair.term].predicted[pair.parent]
+    options: dict[tuple[int, ...], Option] = {}
+    for finer in T("LEVELS", (0.7, 1.2)):
+        resolution = int(
+            np.clip(round(finer * (T("RES", 8) * deviation) ** -0.5), 2, MOST_CELLS**0.5)
+        )
+        rows, columns = (
+            estimate.axes[pair.table, t].cells(resolution) for t in (pair.parent, pair.term)
+        )
+        query = _query(estimate, translator, pair, rows, columns)
+        coarse = np.eye(query.shape[0])[:, rows] @ predicted @ np.eye(query.shape[1])[columns]
+        penalty = T("PEN", 0.6) * deviation * coarse.size * gauge.rows * gauge.kept
+        family = (pair.table, pair.term) if one_each else pair
+        candidate = Candidate(query, coarse * gauge.rows, penalty, importance, family)
+        options[query.shape] = Option(pair, rows, columns, candidate)
+    return list(options.values())
+
+
+def _query(
+    estimate: Estimate, translator: Translator, pair: Pair, rows: Ints, columns: Ints
+) -> CountQuery:
+    def side(term: Term, cells: Ints) -> tuple[Expression, int]:
+        return Recode(translator.code(pair.table, term), tuple(cells.tolist())), int(
+            cells.max()
+        ) + 1
+
+    return estimate.gauges[pair.table].query(side(pair.parent, rows), side(pair.term, columns))
+
+
+def _measure(estimate: Estimate, options: Sequence[Option], rho: float) -> None:
+    """A table of more cells gets more of the budget."""
+    claims = np.array([option.candidate.predicted.size for option in options]) ** T("CPOW", 0.5)
+    rhos = rho * claims / claims.sum()
+    for table in dict.fromkeys(option.pair.table for option in options):
+        gauge = estimate.gauges[table]
+        places = [i for i, option in enumerate(options) if option.pair.table == table]
+        batch = [options[i] for i in places]
+        what = "; ".join(str(option.pair) for option in batch)
+        tables = gauge.measure(
+            [o.candidate.query for o in batch], rhos[places].tolist(), TABLES, what
+        )
+        for option, noisy in zip(batch, tables, strict=True):
+            seen = Observation(
+                noisy.counts / gauge.rows,
+                noisy.deviation / gauge.rows,
+                option.parent_cells,
+                option.term_cells,
+            )
+            estimate.observe(table, option.pair.parent, option.pair.term, seen)

@@ -1,0 +1,101 @@
+"""The privacy statement, to be published with a model or its data. It holds released values only."""
+
+import math
+import re
+
+from msgspec import to_builtins
+
+from relift.database.schema import Schema
+from relift.privacy.ledger import Ledger
+
+MECHANISMS = {
+    "gaussian": "discrete Gaussian",
+    "threshold": "discrete Gaussian with a threshold",
+    "selection": "exponential mechanism",
+}
+
+
+def declarations(schema: Schema) -> tuple[str, ...]:
+    """What the schema file says of the private tables beyond their keys."""
+    found = []
+    for table in schema.tables:
+        if not table.public:
+            for column in table.columns:
+                if declared := to_builtins(column.declared):
+                    found.append(f"{table.name}.{column.name}: {', '.join(declared)}")
+            found += [
+                f"{link.name}: at most {link.bound} rows" for link in table.links if link.bound
+            ]
+            found += [f"{table.name}: {rule}" for rule in table.rules]
+            found += [f"{table.name}: never {formula}" for formula in table.never]
+    return tuple(found)
+
+
+def unit_in_words(protect: str, tables: list[str]) -> str:
+    others = [table for table in tables if table != protect]
+    return f"one row of {protect}" + (
+        f", with all its rows in {', '.join(others)}" if others else ""
+    )
+
+
+def statement(ledger: Ledger) -> str:
+    """As Markdown."""
+    unit = unit_in_words(ledger.protect, [each.table for each in ledger.contributions])
+    rho = math.fsum(release.rho for release in ledger.releases)
+    delta = math.fsum(release.delta for release in ledger.releases)
+    lines = [
+        "# Privacy statement",
+        "",
+        "This model, and all data sampled from it, is differentially private with "
+        f"**ε = {ledger.epsilon:g}** and **δ = {ledger.delta:g}**, for adding or removing one unit.",
+        "",
+        f"- **Unit:** {_text(unit)}.",
+        f"- **Account:** {len(ledger.releases)} releases spent ρ = {rho:.6g} of {ledger.rho:.6g} in "
+        f"zero-concentrated differential privacy. Thresholds spent δ = {delta:.3g}, and the rest of "
+        "δ converts ρ to ε. All noise was drawn by OpenDP.",
+        "- **Not covered:** the public inputs below; other releases from the same people; a person "
+        "who appears as several units; and the warnings, errors and reports that the steward saw.",
+        "",
+        "## Public inputs",
+        "",
+        "- The names of tables and columns, and the declared keys and types.",
+        f"- Tables that are copied as they are: {_text(', '.join(ledger.public)) or 'none'}.",
+        *(f"- Declared: {_text(declared)}" for declared in ledger.declared),
+        "",
+        "## Bounds",
+        "",
+        "A unit whose counts exceed the bound, in L2 norm, is weighted down to it.",
+        "",
+        *_table(
+            ("Table", "Rows (noisy)", "Bound (rows)", "Noise of a count (rows)"),
+            [
+                (c.table, f"{c.rows:,.0f}", f"{c.bound:g}", f"{c.noise:.3g}")
+                for c in ledger.contributions
+            ],
+        ),
+        "",
+        "## Releases",
+        "",
+        "Sensitivity and scale are in the mechanism's own integer units.",
+        "",
+        *_table(
+            ("Stage", "What", "Mechanism", "Sensitivity", "Scale", "ρ", "δ"),
+            [
+                (r.stage, r.what, MECHANISMS[r.mechanism])
+                + tuple(f"{number:.6g}" for number in (r.sensitivity, r.scale, r.rho, r.delta))
+                for r in ledger.releases
+            ],
+        ),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:
+    lines = [header, ("---",) * len(header), *(tuple(map(_text, row)) for row in rows)]
+    return [f"| {' | '.join(line)} |" for line in lines]
+
+
+def _text(words: str) -> str:
+    """A user's names stay text in Markdown."""
+    printable = "".join(character if character.isprintable() else " " for character in words)
+    return re.sub(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", printable)
