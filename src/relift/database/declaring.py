@@ -1,5 +1,6 @@
 """Lay a schema file over what a database says of itself."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -27,7 +28,11 @@ def declare(schema: Schema, file: SchemaFile, where: str) -> Schema:
         if keys is None:
             links = [link for link in table.links if link.parent in tables]
         else:
-            links = [_link(table, key, tables, f"{where}: table '{table.name}'") for key in keys]
+            links = [
+                _link(table, key, tables, f"{where}: table '{table.name}'")
+                for key in keys
+                if not file.entry(key.references).ignore
+            ]
         linked.append(replace(table, links=_one_per_name(links)))
     return replace(schema, tables=tuple(linked))
 
@@ -51,6 +56,11 @@ def declaration_of(entry: TableEntry, column: str) -> Declaration:
     return replace(declared, missing=tuple(dict.fromkeys(declared.missing + entry.missing)))
 
 
+def _as_read(cells: tuple[str, ...]) -> tuple[str, ...]:
+    """Declared cells, trimmed and with composed accents like those that are read from text."""
+    return tuple(dict.fromkeys(unicodedata.normalize("NFC", cell).strip(" ") for cell in cells))
+
+
 def _columns(table: Table, names: Sequence[str], where: str) -> tuple[str, ...]:
     known = [column.name for column in table.columns]
     found = tuple(resolve(name, known, f"{where} has no column") for name in names)
@@ -66,6 +76,9 @@ def _declare_table(table: Table, entry: TableEntry, where: str) -> Table:
             declared = replace(declared, fixed_by=_columns(table, [declared.fixed_by], where)[0])
         if declared.fixed_by == column.name:
             raise ReliftError(f"{where}: '{column.name}' is fixed by itself. Name another column.")
+        if column.storage == "untyped":
+            values = declared.values and _as_read(declared.values)
+            declared = replace(declared, values=values, missing=_as_read(declared.missing))
         nullable = column.nullable or bool(declared.missing)
         return replace(column, declared=declared, nullable=nullable)
 

@@ -169,16 +169,17 @@ def _pair_key(probe: _Probe, table: Table, key: Key, links: list[Link]) -> Key:
 def _links(probe: _Probe, keys: dict[str, Key]) -> dict[str, list[Link]]:
     links: dict[str, list[Link]] = {}
     for child in probe.source.schema.tables:
-        best: dict[frozenset[str], tuple[tuple[float, ...], Link]] = {}
-        for merit, link in _proposals(probe, child, keys):
-            share = probe.included(link)
-            if share >= INCLUDED[merit]:
-                rank = (merit, *_seniority(probe, link.parent, link.parent_columns), share)
-                columns = frozenset(link.columns)
-                if columns not in best or rank > best[columns][0]:
-                    best[columns] = rank, link
+        ranked = sorted(
+            _proposals(probe, child, keys),
+            key=lambda p: (p[0], *_seniority(probe, p[1].parent, p[1].parent_columns)),
+            reverse=True,
+        )
+        best: dict[frozenset[str], Link] = {}
+        for merit, link in ranked:
+            if frozenset(link.columns) not in best and probe.included(link) >= INCLUDED[merit]:
+                best[frozenset(link.columns)] = link
         # A column that is part of a wider link is reached through that link's parent.
-        kept = [link for key, (_, link) in best.items() if not any(key < other for other in best)]
+        kept = [link for key, link in best.items() if not any(key < other for other in best)]
         order = [column.name for column in child.columns]
         links[child.name] = sorted(kept, key=lambda k: [order.index(name) for name in k.columns])
     return links

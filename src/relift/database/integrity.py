@@ -124,9 +124,10 @@ def _orphans(source: Source, link: Link, rows: str, scope: str) -> Iterator[Faul
     (count,) = _row(source, f"SELECT COUNT(*) AS n {orphans}")
     if count:
         value, times = _commonest(source, link.columns, orphans)
+        example = f"{value} in {times:,} of them" if times > 1 else f"such as {value}"
         message = (
             f"Table '{link.child}' has {count:,} orphan row(s){scope}: their "
-            f"{', '.join(link.columns)} is not in '{link.parent}' ({value} in {times:,} of them). "
+            f"{', '.join(link.columns)} is not in '{link.parent}' ({example}). "
             "They count as linked to no row. Add the missing rows, or, in the schema file, list a "
             "code for 'none' under `missing` or remove the foreign key."
         )

@@ -119,6 +119,22 @@ def as_schema_file(schema: Schema) -> SchemaFile:
     )
 
 
+def overlaid(below: SchemaFile, above: SchemaFile) -> SchemaFile:
+    """The settings of `above`, and for the rest those of `below`."""
+
+    def over(lower: Entry, upper: Entry) -> Entry:
+        given = {name: getattr(upper, name) for name in msgspec.to_builtins(upper)}
+        return msgspec.structs.replace(lower, **given)
+
+    tables, spelled = dict(below.tables), {name.lower(): name for name in below.tables}
+    for name, entry in above.tables.items():
+        name = spelled.get(name.lower(), name)
+        lower = tables.get(name, TableEntry())
+        columns = lower.columns | entry.columns
+        tables[name] = msgspec.structs.replace(over(lower, entry), columns=columns)
+    return msgspec.structs.replace(over(below, above), tables=tables)
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     content: dict[str, Any] = {}
     for name, value in pairs:

@@ -34,7 +34,7 @@ def is_sdv(content: Mapping[str, Any]) -> bool:
 def from_sdv(metadata: Mapping[str, Any], where: str) -> dict[str, Any]:
     try:
         described = metadata.get("tables", {"table": metadata})
-        tables = {
+        tables: dict[str, Any] = {
             name: {
                 "primary_key": table.get("primary_key") or [],
                 "foreign_keys": [],

@@ -27,6 +27,7 @@ from relift.database.schema_file import (
     as_schema_file,
     describe,
     load_schema_file,
+    overlaid,
 )
 from relift.errors import ReliftError, warn
 from relift.progress import track
@@ -98,22 +99,20 @@ def _open_server(location: object, file: SchemaFile, where: str) -> Source:
 
 
 def _open_local(engine: Embedded, location: object, file: SchemaFile, where: str) -> Source:
-    path, dialect, own = None, "duckdb", SchemaFile()
+    path, dialect = None, "duckdb"
     if isinstance(location, str | os.PathLike):
         if not os.fspath(location):
             raise ReliftError("The source has an empty name. Name a folder, a file or a URL.")
         path = Path(location).expanduser()
         offers, dialect = tables_at(engine, path)
-        own, file = _own_keys(path, file)
+        if (path / KEYS_FILE).is_file():
+            file, where = _with_own_keys(path, file), where or str(path / KEYS_FILE)
     else:
         frames = location if isinstance(location, Mapping) else {"table": location}
         offers = [(str(name), partial(read_frame, engine, rows)) for name, rows in frames.items()]
-    stored = _read(offers, file if where else own, str(path or "The source"))
+    stored = _read(offers, file, str(path or "The source"))
     schema = _with_valid_links(Schema(tuple(s.table for s in stored), dialect))
-    if own.tables:
-        schema = declare(schema, own, f"{path}/{KEYS_FILE}")
-    if where:
-        schema = declare(schema, file, where)
+    schema = declare(schema, file, where)
     relations = {s.table.name: s.relation for s in stored}
     for table in schema.tables:
         engine.relations[table.name] = cleaned(engine, table, relations[table.name])
@@ -121,38 +120,31 @@ def _open_local(engine: Embedded, location: object, file: SchemaFile, where: str
         schema,
         engine,
         path,
-        file if where else own,
+        file,
         guessed=frozenset((s.table.name, name) for s in stored for name in s.guessed),
         mistyped=frozenset((s.table.name, name) for s in stored for name in s.mistyped),
     )
-    source = _with_keys(source, own if own.declares_keys else file)
+    source = _with_keys(source, file)
     for link in source.schema.links:
         respell_keys(engine, source.schema, link, relations)
     return source
 
 
-def _own_keys(path: Path, file: SchemaFile) -> tuple[SchemaFile, SchemaFile]:
-    """A folder's own keys, unless the schema file has some; and the file as it applies here."""
-    if not (path / KEYS_FILE).is_file():
-        return SchemaFile(), file
+def _with_own_keys(folder: Path, file: SchemaFile) -> SchemaFile:
+    """The schema file, laid over the folder's own unless it has keys itself."""
     try:
-        own = load_schema_file(path / KEYS_FILE)
+        own = load_schema_file(folder / KEYS_FILE)
     except ReliftError:
-        if not file.declares_keys:
-            raise
-        return SchemaFile(), file
-    if own.written_by == WRITER:  # an output is plain UTF-8, whatever its source was
-        plain = {
-            name: replace(entry, encoding=None, delimiter=None, skip=0)
-            for name, entry in file.tables.items()
-        }
-        file = replace(file, encoding=None, tables=plain)
-        own = replace(own, tables={name: replace(e, skip=0) for name, e in own.tables.items()})
-    kept = {name: entry for name, entry in own.tables.items() if not file.entry(name).ignore}
-    for name, entry in kept.items():
-        keys = tuple(k for k in entry.foreign_keys or () if not file.entry(k.references).ignore)
-        kept[name] = replace(entry, foreign_keys=keys) if entry.foreign_keys else entry
-    return SchemaFile() if file.declares_keys else replace(own, tables=kept), file
+        if file.declares_keys:
+            return file
+        raise
+    if not file.declares_keys:
+        file = overlaid(own, file)
+    if own.written_by != WRITER:
+        return file
+    # An output is plain UTF-8, whatever its source was.
+    plain = {n: replace(e, encoding=None, delimiter=None, skip=0) for n, e in file.tables.items()}
+    return replace(file, written_by=WRITER, encoding=None, tables=plain)
 
 
 def _read(offers: list[Offer], file: SchemaFile, where: str) -> list[Stored]:
@@ -191,7 +183,7 @@ def _with_valid_links(schema: Schema) -> Schema:
         replace(table, links=tuple(filter(None, (valid(table, link) for link in table.links))))
         for table in schema.tables
     )
-    return declare(replace(schema, tables=tuple(checked)), SchemaFile(), "The database")
+    return replace(schema, tables=tuple(checked))
 
 
 def _with_keys(source: Source, file: SchemaFile) -> Source:

@@ -46,9 +46,11 @@ def store(
     where: str,
     rows: pa.Table | None = None,
 ) -> Stored:
-    """Keep a grid's columns `c0`, `c1`, … under their names, without its empty rows."""
+    """Keep a grid's columns `c0`, `c1`, … under their names, trimmed and without empty rows."""
     kept = [name or f" unnamed {i}" for i, name in enumerate(names)]
-    cells = ", ".join(f"{_cell(f'c{i}')} AS {quoted(name)}" for i, name in enumerate(kept))
+    cells = ", ".join(
+        f"NULLIF(trim(nfc_normalize(c{i})), '') AS {quoted(name)}" for i, name in enumerate(kept)
+    )
     relation = engine.create("TABLE", f"SELECT {cells} FROM {grid} AS grid", rows)
     # Deleting afterwards is faster than a filter, which would compute every cell twice.
     engine.execute(f"DELETE FROM {relation} WHERE COALESCE({listed(kept)}) IS NULL")
@@ -61,14 +63,6 @@ def store(
     columns = tuple(Column(name, "untyped") for name in names if name)
     _warn_of_totals(engine, relation, columns, where)
     return Stored(Table(table, columns), relation)
-
-
-def _cell(text: str) -> str:
-    """Trimming and composing accents are slow, so only the cells that may need it get it."""
-    return (
-        f"CASE WHEN {text} < '!' OR suffix({text}, ' ') OR strlen({text}) <> length({text}) "
-        f"THEN NULLIF(trim(nfc_normalize({text})), '') ELSE {text} END"
-    )
 
 
 def _width(cells: Sequence[str]) -> int:

@@ -34,7 +34,7 @@ def tables_at(engine: Embedded, path: Path) -> tuple[list[Offer], str]:
         start = file.read(16)
     if start == b"SQLite format 3\0":
         return sqlite_tables(engine, path), "sqlite"
-    if start[8:13] == b"DUCK@" or (start[8:12] == b"DUCK" and _suffix(path) in DATABASES):
+    if start[8:12] == b"DUCK" and b"\0" in start[12:]:
         return duckdb_tables(engine, path), "duckdb"
     if _suffix(path) in WORKBOOKS:
         return workbook_tables(engine, path), "duckdb"

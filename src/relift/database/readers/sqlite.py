@@ -22,6 +22,11 @@ from relift.database.types import duckdb_type, storage_of
 from relift.errors import ReliftError
 
 BATCH_CELLS = 1 << 20
+# A search index is a virtual table, which keeps its state in tables named after it.
+INDEX_PARTS = (
+    "", "_data", "_idx", "_content", "_docsize", "_config", "_segments", "_segdir", "_stat",
+    "_node", "_parent", "_rowid",
+)  # fmt: skip
 # DuckDB's casts round 1.5 and drop an offset, so a cell must also have its type's form.
 FORMS = {
     "integer": r"-?\d+",
@@ -37,10 +42,7 @@ def sqlite_tables(engine: Embedded, path: Path) -> list[Offer]:
             "SELECT name, sql LIKE 'CREATE VIRTUAL%' FROM sqlite_master "
             r"WHERE type = 'table' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY rowid"
         ).fetchall()
-    # A search index is a virtual table, which keeps its state in tables named after it.
-    parts = ("", "_data", "_idx", "_content", "_docsize", "_config", "_segments", "_segdir")
-    parts += ("_stat", "_node", "_parent", "_rowid")
-    indexes = {name + part for name, virtual in found if virtual for part in parts}
+    indexes = {name + part for name, virtual in found if virtual for part in INDEX_PARTS}
     return [(name, partial(_read, engine, path, name)) for name, _ in found if name not in indexes]
 
 

@@ -10,7 +10,7 @@ from relift.database.embedded import Embedded, first_line
 from relift.database.readers.grid import HEAD_ROWS, column_names, store
 from relift.database.readers.stored import Offer, Stored, optional
 from relift.database.schema_file import TableEntry
-from relift.errors import ReliftError
+from relift.errors import ReliftError, warn
 
 
 def workbook_tables(engine: Embedded, path: Path) -> list[Offer]:
@@ -40,6 +40,11 @@ def _read(engine: Embedded, cells: pa.Table, where: str, table: str, entry: Tabl
     )
     head = [(line, row) for line, row in enumerate(rows, skip + 1) if any(row)]
     names = column_names(head, table, entry, where)
+    if len(names) == 1 and cells.num_rows < HEAD_ROWS and entry == TableEntry():
+        warn(
+            f"{where} is read as a table whose only column is '{names[0]}'. If it holds notes, set "
+            f"`ignore = true` under [tables.{table}] in the schema file."
+        )
     # A sheet has no type for dates: they are timestamps at midnight.
     grid = r"(SELECT regexp_replace(COLUMNS(*), '^([\d-]{10}) 00:00:00$', '\1') FROM rows)"
     stored = store(engine, table, names, grid, where, cells.slice(head[0][0]))

@@ -68,8 +68,7 @@ def staged(contents: Contents, beside: Path, memory_limit: str | None) -> Iterat
     """`beside` is a draft, whose folder is removed afterwards."""
     paths = {t.name: beside.with_name(f".{i}") for i, t in enumerate(contents.schema.tables)}
     write_files(contents, paths, "parquet")
-    # With one thread, DuckDB lays out a file the same way each time.
-    with closing(Embedded.start(memory_limit, threads=1)) as engine:
+    with closing(Embedded.start(memory_limit)) as engine:
         for name, path in paths.items():
             rows = f"FROM read_parquet({file_literal(path)}, hive_partitioning = false)"
             engine.relations[name] = engine.create("VIEW", rows)

@@ -1,0 +1,173 @@
+from datetime import date, datetime
+from decimal import Decimal
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
+import pytest
+import xlsxwriter
+from support.files import folder_of, links_of, names_of, rows_of, sqlite_of
+
+from relift.database.sources import open_source
+from relift.errors import ReliftError, ReliftWarning
+
+
+def storages(source, table="t"):
+    return [column.storage for column in source.schema.table(table).columns]
+
+
+@pytest.mark.parametrize("frame", [pa.table, pd.DataFrame, pl.DataFrame, pl.LazyFrame])
+def test_frames_keep_their_types_and_nan_is_empty(frame):
+    columns = {
+        "n": [1, 2],
+        "x": [0.5, float("nan")],
+        "s": ["a", None],
+        "d": [date(2020, 1, 2), None],
+    }
+    source = open_source({"t": frame(columns)})
+    assert storages(source) == ["integer", "float", "text", "date"]
+    assert rows_of(source, "t") == [(1, 0.5, "a", date(2020, 1, 2)), (2, None, None, None)]
+
+
+def test_pandas_named_index_categories_and_mixed_objects():
+    frame = pd.DataFrame({"c": pd.Categorical(["a", "b"]), "m": [1, "x"], 7: [[1], [2]]})
+    source = open_source({"t": frame.rename_axis("row")})
+    assert names_of(source, "t") == ["row", "c", "m", "7"]
+    assert rows_of(source, "t") == [(0, "a", "1", "[1]"), (1, "b", "x", "[2]")]
+    assert source.mistyped == {("t", "m")}
+
+
+@pytest.mark.parametrize(
+    ("location", "message"),
+    [({}, "no tables"), ({"t": 3}, "Table 't', of type int"), (3, "Cannot read"), ("", "empty")],
+)
+def test_what_is_no_database_is_refused(location, message):
+    with pytest.raises(ReliftError, match=message):
+        open_source(location)
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.sqlite", "t.duckdb", "t.xlsx", "t.dta", "t.pdf"])
+def test_a_damaged_file_is_named(tmp_path, name):
+    (tmp_path / name).write_bytes(b"not what it says" * 20)
+    with pytest.raises(ReliftError, match=name):
+        open_source(tmp_path / name)
+
+
+def test_parquet_is_read_in_place_also_in_parts(tmp_path):
+    pq.write_to_dataset(pa.table({"a": [1, 2], "year": [2020, 2021]}), tmp_path / "t", ["year"])
+    pq.write_table(pa.table({"b": [Decimal("1.50"), Decimal("-9.00")]}), tmp_path / "u.parquet")
+    source = open_source(tmp_path, {"missing": [-9]})
+    assert rows_of(source, "t") == [(1, 2020), (2, 2021)]
+    assert rows_of(source, "u") == [(Decimal("1.50"),), (None,)]
+    assert source.engine.fetch("FROM duckdb_tables()").num_rows == 0
+
+
+def test_sqlite_gives_types_keys_and_not_null_but_no_views(tmp_path):
+    path = sqlite_of(
+        tmp_path / "a #1?.db",
+        """CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, boss INT REFERENCES T,
+               pay DECIMAL(5,2) NOT NULL, at DATETIME, ok BOOLEAN, photo BLOB, loose);
+           INSERT INTO t VALUES (1, '', 0.1, '2020-01-02 03:04:05', 1, x'00ff', 2.5);
+           CREATE VIEW v AS SELECT * FROM t;""",
+    )
+    before = path.read_bytes()
+    source = open_source(path)
+    (table,) = source.schema.tables
+    assert rows_of(source, "t") == [
+        (1, None, Decimal("0.10"), datetime(2020, 1, 2, 3, 4, 5), True, b"\0\xff", "2.5")
+    ]
+    assert (table.primary_key, links_of(source.schema)) == (("id",), {("t.boss", "t", ("id",))})
+    assert [column.name for column in table.columns if not column.nullable] == ["pay"]
+    assert (source.guessed, source.mistyped, source.discovered) == ({("t", "loose")}, set(), False)
+    assert path.read_bytes() == before
+
+
+def test_sqlite_cells_that_contradict_their_type_are_not_rounded_or_lost(tmp_path):
+    path = sqlite_of(
+        tmp_path / "t.sqlite",
+        """CREATE TABLE t (a INT, b DECIMAL(4,1), c TIMESTAMP, d DATE, e INT);
+           INSERT INTO t VALUES (1.5, 1.25, '2020-01-02 03:04+02:00', '1/2/2020', 'n/a');""",
+    )
+    source = open_source(path, {"missing": "n/a"})
+    assert rows_of(source, "t") == [("1.5", "1.25", "2020-01-02 03:04+02:00", "1/2/2020", None)]
+    assert storages(source) == ["untyped"] * 4 + ["integer"]
+    assert source.mistyped == {("t", name) for name in "abcd"}
+
+
+def test_duckdb_gives_its_constraints_and_every_schema(tmp_path):
+    with duckdb.connect(tmp_path / "source.duckdb") as database:
+        database.execute(
+            """CREATE TABLE p (a INT, b TEXT, PRIMARY KEY (b, a));
+               CREATE TABLE c (x TEXT, y INT, e ENUM('u', 'v') NOT NULL,
+                               FOREIGN KEY (x, y) REFERENCES p (b, a));
+               CREATE SCHEMA s; CREATE TABLE s.p (z INT); CREATE VIEW v AS FROM p;
+               INSERT INTO p VALUES (1, 'k'); INSERT INTO c VALUES ('k', 1, 'v')"""
+        )
+    source = open_source(tmp_path / "source.duckdb")
+    assert [table.name for table in source.schema.tables] == ["c", "p", "s.p"]
+    assert links_of(source.schema) == {("c.x+y", "p", ("b", "a"))}
+    assert rows_of(source, "c") == [("k", 1, "v")]
+    assert not source.schema.table("c").column("e").nullable
+
+
+def test_each_visible_sheet_is_a_table_of_text(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "b.xlsx", {"default_date_format": "dd/mm/yy"}) as book:
+        sheet = book.add_worksheet("t")
+        sheet.write_row(1, 0, ["n", "x", "code", "day", "at"])
+        sheet.write_row(2, 0, [3, 0.1, "007", date(2020, 1, 2), datetime(2020, 1, 2, 3, 4)])
+        book.add_worksheet("blank")
+        book.add_worksheet("notes").write(0, 0, "Exported in May")
+        hidden = book.add_worksheet("hidden")
+        hidden.write(0, 0, "x")
+        hidden.hide()
+    with pytest.warns(ReliftWarning, match=r"ignore = true` under \[tables.notes\]"):
+        source = open_source(tmp_path / "b.xlsx")
+    assert [table.name for table in source.schema.tables] == ["t", "notes"]
+    assert rows_of(source, "t") == [("3", "0.1", "007", "2020-01-02", "2020-01-02 03:04:00")]
+    assert set(storages(source)) == {"untyped"}
+    assert ("t", "day") in source.guessed
+
+
+@pytest.mark.parametrize(("name", "writer"), [("dta", "dta"), ("sav", "sav"), ("xpt", "xport")])
+def test_statistical_files(tmp_path, name, writer):
+    frame = pd.DataFrame(
+        {"n": [83732.0, None], "x": [0.25, 2.0], "s": ["007", ""], "d": [date(2020, 1, 2)] * 2}
+    )
+    getattr(pyreadstat, f"write_{writer}")(frame, str(tmp_path / f"t.{name}"))
+    assert rows_of(open_source(tmp_path), "t") == [
+        ("83732", "0.25", "007", "2020-01-02"),
+        (None, "2", None, "2020-01-02"),
+    ]
+
+
+def test_a_foreign_key_that_pandas_wrote_as_floats_finds_its_rows(tmp_path):
+    folder_of(tmp_path, p="p_id\n1\n2\n2.0\n", c="p_id,x\n1.0,a\n2.0,b\n,c\n")
+    keys = {
+        "p": {"primary_key": "p_id"},
+        "c": {"foreign_keys": [{"columns": "p_id", "references": "p"}]},
+    }
+    source = open_source(tmp_path, {"tables": keys})
+    assert rows_of(source, "c") == [("1", "a"), ("2.0", "b"), (None, "c")]
+
+
+def test_limits_reach_the_engine_and_the_spill_folder_goes(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    source = open_source({"t": pa.table({"a": [1]})}, memory_limit="48MiB", threads=1)
+    assert source.engine.fetch("SELECT current_setting('threads')")[0][0].as_py() == 1
+    source.engine.execute("CREATE TABLE big AS SELECT hash(range) FROM range(8_000_000)")
+    assert any(path.is_file() for path in tmp_path.rglob("*"))
+    with pytest.raises(ReliftError, match=r"Out of memory.*--memory-limit"):
+        source.engine.fetch("SELECT list(range) FROM range(20_000_000)")
+    source.engine.close()
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "limits", [{"memory_limit": "lots"}, {"memory_limit": "4"}, {"threads": 0}]
+)
+def test_bad_limits_are_refused(limits):
+    with pytest.raises(ReliftError, match=r"memory limit|threads"):
+        open_source({"t": pa.table({"a": [1]})}, **limits)
