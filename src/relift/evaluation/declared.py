@@ -15,7 +15,7 @@ from relift.evaluation.fields import Field
 from relift.evaluation.results import Breaches, Check
 from relift.evaluation.rules import breaches, declared_check
 from relift.logic.formulas import Value
-from relift.tables.arrays import Floats, Mask
+from relift.tables.arrays import Floats, Ints, Mask
 
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 TRUTHS = {"T": ("true", "t", "yes", "y", "1"), "F": ("false", "f", "no", "n", "0")}
@@ -58,7 +58,7 @@ def _field(column: RowColumn, extract: Extract) -> Field:
 
 
 def _values(table: str, column: RowColumn, extract: Extract) -> Floats:
-    rows = np.arange(extract.sizes[table])
+    rows: Ints = np.arange(extract.sizes[table])
     for direction, link in column.path:
         if direction == "parent":
             rows = extract.follow(rows, [link])
@@ -71,9 +71,8 @@ def _values(table: str, column: RowColumn, extract: Extract) -> Floats:
 
 def _texts(table: str, column: RowColumn, extract: Extract) -> np.ndarray:
     words = [*extract.vocabularies[_field(column, extract)].to_pylist(), ""]
-    return np.array(words, object)[
-        np.nan_to_num(_values(table, column, extract), nan=-1).astype(int)
-    ]
+    positions = np.nan_to_num(_values(table, column, extract), nan=-1).astype(int)
+    return np.take(np.array(words, object), positions)
 
 
 def _measure(value: str | float | None, notation: Notation) -> float:
@@ -90,15 +89,15 @@ def _quantities(table: str, column: RowColumn, extract: Extract) -> Floats:
 
 def _holds(table: str, comparison: RowComparison, extract: Extract) -> Mask:
     """The empty cell is a value of its own: it differs from all others, and is in no order."""
-    left, right = comparison.left, comparison.right
+    left, right, negated = comparison.left, comparison.right, comparison.operator == "!="
     notation = _field(left, extract).notation
     if notation is None and comparison.operator not in ORDERS:
         texts = _texts(table, left, extract)
         if not isinstance(right, RowColumn):
             equal = np.isin(texts, [text for value in right for text in _spellings(value, texts)])
-            return equal != (comparison.operator == "!=")
+            return np.asarray(equal != negated)
         if _field(right, extract).notation is None:
-            return np.equal(texts, _texts(table, right, extract)) != (comparison.operator == "!=")
+            return np.asarray((texts == _texts(table, right, extract)) != negated)
 
     ours = _quantities(table, left, extract)
     others: list[Floats]
@@ -114,7 +113,7 @@ def _holds(table: str, comparison: RowComparison, extract: Extract) -> Mask:
     if comparison.operator in ORDERS:
         return np.asarray(ORDERS[comparison.operator](ours, others[0]))
     equal = np.any([(ours == o) | (np.isnan(ours) & np.isnan(o)) for o in others], axis=0)
-    return np.asarray(equal != (comparison.operator == "!="))
+    return np.asarray(equal != negated)
 
 
 def _spellings(value: Value, texts: np.ndarray) -> list[str]:

@@ -140,7 +140,7 @@ def nearest_distances(
         if units is not None:
             total[units[0][block, None] == units[1]] = farthest
         nearest.append(total.min(axis=1))
-    return np.concatenate(nearest) / farthest
+    return np.asarray(np.concatenate(nearest) / farthest)
 
 
 def _nearest(

@@ -22,7 +22,7 @@ def page(findings: Findings) -> str:
         "thousands": "{:,}".format,
     }
     means = [section.distances for section in findings.fidelity.values()]
-    return environment.get_template("report.html").render(
+    rendered = environment.get_template("report.html").render(
         findings=findings,
         verdicts=wording.verdicts(findings),
         titles=wording.TITLES,
@@ -31,3 +31,4 @@ def page(findings: Findings) -> str:
         plots=plots,
         diagram=diagram(findings.tables),
     )
+    return rendered.lstrip()

@@ -119,9 +119,9 @@ def pairings(
         owned = [link for link in links if variables.units.within(link)]
         for ours, theirs in itertools.combinations_with_replacement(owned, 2):
             remark = f"of a sibling under {table.name}"
-            ends = itertools.product(_sideways(schema, ours), _sideways(schema, theirs))
+            ends = list(itertools.product(_sideways(schema, ours), _sideways(schema, theirs)))
             if ours == theirs:
-                ends = itertools.combinations_with_replacement(_sideways(schema, ours), 2)
+                ends = list(itertools.combinations_with_replacement(_sideways(schema, ours), 2))
             for left, right in ends:
                 near, far = end(ours.child, left), end(theirs.child, right, remark)
                 yield Pairing("sibling", ours.child, near, far, (ours, theirs))

@@ -57,7 +57,7 @@ class Reader:
         trees: dict[str, list[str]] = {}
         for table in self.rows:
             trees.setdefault(units.root(table), []).append(table)
-        shares = {}
+        shares: dict[str, float] = {}
         for tables in trees.values():
             rows = sum(self.rows[table] for table in tables)
             cells = sum(self.rows[table] * len(self.fields_of(table)) for table in tables)
