@@ -6,6 +6,7 @@ import itertools
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,6 @@ from pathlib import Path
 
 import pyarrow.parquet
 import pytest
-
 from support.brute_force import as_arrow
 
 PASSWORD = "s3cr@t/w#rd"
@@ -106,6 +106,7 @@ class Server:
 
 
 class Postgres(Server):
+    administrator = "admin"
     types = SQL_TYPES | {"timestamp": "timestamp", "binary": "bytea"}
 
     def __init__(self):
@@ -134,6 +135,7 @@ class Postgres(Server):
 
 
 class MariaDb(Server):
+    administrator = "root"
     types = SQL_TYPES | {"timestamp": "datetime(6)", "binary": "blob"}
 
     def __init__(self):
@@ -186,6 +188,8 @@ class Spark:
             SPARK_SCALA_VERSION="2.13",
             PYSPARK_PYTHON=sys.executable,
         )
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
         quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
         settings = {
             "spark.master": "local-cluster[2,1,1024]",
@@ -195,7 +199,7 @@ class Spark:
             "spark.executor.extraJavaOptions": quick,
             "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
             "spark.connect.grpc.binding.address": "127.0.0.1",
-            "spark.connect.grpc.binding.port": "0",
+            "spark.connect.grpc.binding.port": str(self.port),
             "spark.sql.shuffle.partitions": "2",
             "spark.sql.codegen.wholeStage": "false",  # compiling takes longer than 100 rows do
             "spark.sql.session.timeZone": "America/New_York",
@@ -203,8 +207,6 @@ class Spark:
         }
         self.session = pyspark.sql.SparkSession.builder.config(map=settings).getOrCreate()
         atexit.register(self.session.stop)
-        service = self.session._jvm.org.apache.spark.sql.connect.service.SparkConnectService
-        self.port = service.localPort()
 
     def write(self, schema, tables):
         folder = self.folder / next(NAMES)

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from relift.counting.expressions import Apply, Bin, Expression, Lookup, Quantity, Recode
 from relift.counting.scalars import constant_sql, scalar_sql
+from relift.database.embedded import explained
 from relift.tables.arrays import Ints
 
 ARITHMETIC = {"+": "add_checked", "-": "subtract_checked", "*": "multiply_checked"}
@@ -171,7 +172,7 @@ def _by_duckdb(expression: Expression, operands: Sequence[pa.Array | pa.Scalar])
             wide = pa.types.is_signed_integer(operand.type)
             columns[f"v{i}"] = operand.cast(pa.int64()) if wide else operand
             names.append(f"v{i}")
-    with _calculator().cursor() as cursor:
+    with explained(), _calculator().cursor() as cursor:
         cursor.register("operands", pa.table(columns).__arrow_c_stream__())
         result = cursor.sql(f"SELECT {scalar_sql(expression, names)} FROM operands")
         return result.to_arrow_table().column(0).combine_chunks()

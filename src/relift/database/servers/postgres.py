@@ -69,9 +69,9 @@ READINGS: dict[str, tuple[Storage, str]] = {
     "smallint": ("integer", "{0}"),
     "integer": ("integer", "{0}"),
     "bigint": ("integer", "{0}"),
-    "real": ("float", "{0}::text::float8"),  # so that 0.7 does not become 0.699999988
-    "double precision": ("float", "{0}"),
-    "numeric": ("float", "{0}::float8"),
+    "real": ("float", "NULLIF({0}, 'NaN')::text::float8"),  # not widened: 0.7 stays 0.7
+    "double precision": ("float", "NULLIF({0}, 'NaN')"),
+    "numeric": ("float", "NULLIF({0}, 'NaN')::float8"),
     "money": ("decimal", "{0}::numeric(19, 2)"),
     "date": ("date", "CASE WHEN isfinite({0}) THEN {0} END"),
     "timestamp without time zone": ("timestamp", "CASE WHEN isfinite({0}) THEN {0} END"),

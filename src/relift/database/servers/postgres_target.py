@@ -1,7 +1,6 @@
 """PostgreSQL as a target: COPY and constraints, all in one transaction."""
 
 import io
-import itertools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -53,9 +52,16 @@ def write(contents: Contents, address: Address, force: bool) -> None:
     try:
         with explained(address, "write to", " Nothing was written."), connection.transaction():
             _make_room(connection, namespace, [t.name for t in schema.tables], address, force)
-            named = itertools.groupby(contents.chunks(spelled=False), lambda chunk: chunk[0])
-            for name, chunks in named:
-                _copy(connection, namespace, schema, schema.table(name), (c for _, c in chunks))
+            required: dict[str, list[str]] = {}  # of each table begun, the columns never NULL
+            for name, chunk in contents.chunks(spelled=False):
+                table, full_name = schema.table(name), _qualified(namespace, name)
+                if name not in required:
+                    _create(connection, full_name, schema, table, chunk.schema)
+                    required[name] = [c.name for c in table.columns if not c.nullable]
+                required[name] = [c for c in required[name] if not chunk[c].null_count]
+                _copy(connection, full_name, chunk)
+            for table in schema.tables:
+                _constrain(connection, namespace, schema, table, required[table.name])
             for link in schema.links:
                 _refer(connection, namespace, link)
     finally:
@@ -74,6 +80,10 @@ def _check_names(schema: Schema) -> None:
 
 def _run(connection: Connection, sql: str) -> None:
     connection.execute(sql.encode())
+
+
+def _qualified(namespace: str, table: str) -> str:
+    return f"{quoted(namespace)}.{quoted(table)}"
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -98,7 +108,7 @@ def _make_room(
         connection.execute("SET LOCAL lock_timeout = '30s'")
         _run(
             connection,
-            f"DROP TABLE {', '.join(f'{quoted(namespace)}.{quoted(n)}' for n in existing)}",
+            f"DROP TABLE {', '.join(_qualified(namespace, n) for n in existing)}",
         )
     # Even with IF NOT EXISTS, CREATE SCHEMA takes a privilege that few roles have.
     if not connection.execute(
@@ -107,30 +117,41 @@ def _make_room(
         _run(connection, f"CREATE SCHEMA {quoted(namespace)}")
 
 
-def _copy(
-    connection: Connection, namespace: str, schema: Schema, table: Table, chunks: Iterable[pa.Table]
+def _create(
+    connection: Connection, name: str, schema: Schema, table: Table, fields: pa.Schema
 ) -> None:
-    name = f"{quoted(namespace)}.{quoted(table.name)}"
-    first = next(chunks := iter(chunks))
     keys = schema.key_columns(table.name)
     columns = (
         f"{quoted(field.name)} {_type(field.type, table.column(field.name), field.name in keys)}"
-        for field in first.schema
+        for field in fields
     )
     _run(connection, f"CREATE TABLE {name} ({', '.join(columns)})")
-    required = [column.name for column in table.columns if not column.nullable]
-    for chunk in itertools.chain([first], chunks):
-        required = [column for column in required if not chunk[column].null_count]
-        with connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv)".encode()) as copy:
-            for batch in chunk.to_batches(COPIED_ROWS):
-                copy.write(_csv(batch.columns))
+
+
+def _copy(connection: Connection, name: str, chunk: pa.Table) -> None:
+    with connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv)".encode()) as copy:
+        for batch in chunk.to_batches(COPIED_ROWS):
+            copy.write(_csv(batch.columns))
+
+
+def _constrain(
+    connection: Connection, namespace: str, schema: Schema, table: Table, required: list[str]
+) -> None:
+    name = _qualified(namespace, table.name)
     referenced = dict.fromkeys(link.parent_columns for link in schema.links_to(table.name))
     changes = [f"ALTER {quoted(column)} SET NOT NULL" for column in required]
     changes += [f"ADD UNIQUE ({_listed(key)})" for key in referenced if key != table.primary_key]
-    if table.primary_key:
-        changes.append(f"ADD PRIMARY KEY ({_listed(table.primary_key)})")
     if changes:
         _run(connection, f"ALTER TABLE {name} {', '.join(changes)}")
+    if table.primary_key:
+        key = _listed(table.primary_key)
+        try:
+            with connection.transaction():
+                _run(connection, f"ALTER TABLE {name} ADD PRIMARY KEY ({key})")
+        except psycopg.IntegrityError:  # only copied rows can be like that
+            warn(f"The key of table '{table.name}' repeats or is empty: it gets no constraint.")
+            if table.primary_key in referenced:
+                _run(connection, f"ALTER TABLE {name} ADD UNIQUE ({key})")
 
 
 def _type(kind: pa.DataType, column: Column, is_key: bool) -> str:
@@ -170,7 +191,7 @@ def _csv(columns: Sequence[pa.Array]) -> bytes:
 
 def _refer(connection: Connection, namespace: str, link: Link) -> None:
     """Sampled rows always fit. Copied ones may be orphans, or have a key of another type."""
-    child, parent = (f"{quoted(namespace)}.{quoted(name)}" for name in (link.child, link.parent))
+    child, parent = (_qualified(namespace, name) for name in (link.child, link.parent))
     sql = (
         f"ALTER TABLE {child} ADD FOREIGN KEY ({_listed(link.columns)}) "
         f"REFERENCES {parent} ({_listed(link.parent_columns)})"

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -92,9 +93,12 @@ class Remote(ABC):
         return f"SELECT {', '.join(chosen)} FROM {stored.name}"
 
     def _is_marked(self, column: Column, value: str, markers: Sequence[str]) -> str:
-        """A marker is compared with a number as a number, and with anything else as text."""
+        """A marker is compared with a number or a timestamp as one, and otherwise as text."""
         if column.storage in ("integer", "decimal", "float"):
             listed = [repr(number) for number in map(_number, markers) if math.isfinite(number)]
+        elif column.storage == "timestamp":
+            moments = filter(None, map(_moment, markers))
+            listed = [self._native(f"CAST('{moment}' AS TIMESTAMP)") for moment in moments]
         else:
             listed = [self._native(literal(marker)) for marker in markers]
             value = self._translator.as_text(value)
@@ -108,6 +112,13 @@ def _number(marker: str) -> float:
         except ValueError:
             continue
     return math.nan
+
+
+def _moment(marker: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(marker).replace(tzinfo=None)
+    except ValueError:
+        return None
 
 
 def _table(name: str, stored: Mapping[str, Stored], keys: Sequence[Key]) -> Table:

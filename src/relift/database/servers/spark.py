@@ -26,8 +26,8 @@ READINGS: dict[str, tuple[Storage, str]] = {
     "integer": ("integer", "{0}"),
     "long": ("integer", "{0}"),
     "decimal": ("decimal", "{0}"),
-    "float": ("float", "CAST(CAST({0} AS STRING) AS DOUBLE)"),  # so that 0.7 stays 0.7
-    "double": ("float", "{0}"),
+    "float": ("float", "NANVL(CAST(CAST({0} AS STRING) AS DOUBLE), NULL)"),  # 0.7 stays 0.7
+    "double": ("float", "NANVL({0}, NULL)"),
     "date": ("date", "{0}"),
     "timestamp_ntz": ("timestamp", "{0}"),
     "timestamp": ("timestamp", "CONVERT_TIMEZONE('UTC', CAST({0} AS TIMESTAMP_NTZ))"),
