@@ -26,7 +26,10 @@ def test_a_share_is_the_frequency_among_draws(bins, operator):
     uniform = (np.arange(9_000) + 0.5) / 9_000
     draws = [bins.draw(np.full(9_000, code), uniform) for code in range(1, bins.size)]
     for value in (-1, 0, 0.3, 0.35, 0.7, 1.5, 3, 4):
-        expected = [0, *(TESTS[operator](drawn, value).mean() for drawn in draws)]
+        expected = [
+            float(operator == "!="),
+            *(TESTS[operator](drawn, value).mean() for drawn in draws),
+        ]
         assert share(bins, operator, value) == pytest.approx(expected, abs=1e-3)
 
 
@@ -39,7 +42,7 @@ def test_categories_compare_as_text_as_numbers_and_as_truths():
     codes = Categories(("-1", "01", "10", "x"))
     assert share(codes, "=", "01").tolist() == share(codes, "=", 1).tolist() == [0, 0, 1, 0, 0]
     assert share(codes, "<", 2).tolist() == [0, 1, 1, 0, 0]
-    assert share(codes, "!=", "x").tolist() == [0, 1, 1, 1, 0]
+    assert share(codes, "!=", "x").tolist() == [1, 1, 1, 1, 0]
     assert share(Categories(("false", "true")), "=", "T").tolist() == [0, 0, 1]
 
 

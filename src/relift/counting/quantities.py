@@ -33,7 +33,10 @@ def _number(operand: str, notation: Notation) -> str:
         if old not in ("", new):
             plain = f"REPLACE({plain}, {literal(old)}, {literal(new)})"
     matches = f"REGEXP_MATCHES({text}, {literal(pattern(notation))})"
-    return f"CASE WHEN {matches} THEN TRY_CAST({plain} AS DOUBLE) END"
+    return (  # ledgers write the minus sign last
+        f"CASE WHEN NOT {matches} THEN NULL WHEN REGEXP_MATCHES({text}, '[0-9]-[^0-9]*$') "
+        f"THEN -TRY_CAST(REPLACE({plain}, '-', '') AS DOUBLE) ELSE TRY_CAST({plain} AS DOUBLE) END"
+    )
 
 
 def _moment(operand: str, notation: Notation) -> str:

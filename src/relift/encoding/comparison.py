@@ -28,9 +28,10 @@ SLACK = 1e-6  # of a step: the error of a double must not move a value off its g
 def share(encoder: Encoder, operator: str, value: str | float | None) -> Floats:
     """For each code, the chance that a value drawn from it passes the comparison.
 
-    None is the empty cell, which equals itself and, as in SQL, passes no other comparison.
+    None is the empty cell: a value of its own, which differs from all others and has no order.
     """
     shares = np.zeros(encoder.size)
+    shares[EMPTY] = operator == "!="
     if value is None:
         shares[EMPTY], shares[1:] = operator == "=", operator == "!="
     elif isinstance(encoder, Bins):

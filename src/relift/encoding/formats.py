@@ -125,7 +125,7 @@ def pattern(notation: Notation) -> str:
         for affix in (parts.prefix, parts.suffix)
     )
     signed = f"(?:[-+−]?{prefix}|{prefix}[-−]){digits}{suffix}"
-    return f"^{gap}(?:{signed}|[(]{prefix}{digits}{suffix}[)]){gap}$"
+    return f"^{gap}(?:{signed}|[(]{prefix}{digits}{suffix}[)]|{prefix}{digits}-{suffix}){gap}$"
 
 
 def decimals_pattern(notation: Notation, decimals: int) -> str:

@@ -1,6 +1,8 @@
 """Quantities as text, in their notation."""
 
-from functools import cache
+import re
+from collections.abc import Callable
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,7 @@ from relift.encoding.notation import SECONDS_PER_DAY, Notation
 from relift.tables.arrays import Floats, Ints
 
 MICROS = 1_000_000
+CLOCK = ("%H", "%I", "%p", "%M", "%S")
 
 
 def spell(
@@ -103,42 +106,70 @@ def _moments(micros: Ints, notation: Notation, rng: np.random.Generator | None) 
     offsets = notation.offsets or ("+00:00",)
     offset = _choose_offsets(micros, notation, rng)
     micros = micros + np.array([offset_seconds(text) * MICROS for text in offsets])[offset]
-    moments = pa.array(micros, pa.timestamp("us"))
-    seconds = micros // MICROS % SECONDS_PER_DAY
-
-    def field(name: str) -> pa.Array | str:
-        match name:
-            case "%Y":
-                return numerals(pc.year(moments).to_numpy(), 4)
-            case "%y":
-                return _two_digits().take(pc.year(moments).to_numpy() % 100)
-            case "%m":
-                return _two_digits().take(pc.month(moments))
-            case "%b" | "%B":
-                names = ["", *(month[:3] if name == "%b" else month for month in MONTHS)]
-                return pa.array(names).take(pc.month(moments))
-            case "%d":
-                return _two_digits().take(pc.day(moments))
-            case "%H":
-                return _two_digits().take(seconds // 3600)
-            case "%I":
-                return _two_digits().take((seconds // 3600 - 1) % 12 + 1)
-            case "%p":
-                return pa.array(["AM", "PM"]).take(seconds // 43_200)
-            case "%M":
-                return _two_digits().take(seconds // 60 % 60)
-            case "%S":
-                return _two_digits().take(seconds % 60)
-            case "%f" | "%.":
-                decimals = 6 if notation.decimals is None else min(max(notation.decimals, 1), 6)
-                fraction = micros % MICROS // 10 ** (6 - decimals)
-                return _fraction(fraction, decimals, notation, "." if name == "%." else "")
-            case "%z":
-                return pa.array(offsets).take(offset)
-        return name
-
+    days, seconds = np.divmod(micros // MICROS, SECONDS_PER_DAY)
+    parts: list[pa.Array | str] = []
     # A fraction that is trimmed to nothing takes its point with it.
-    return joined(*map(field, fields(written_format(notation).replace(".%f", "%."))))
+    for run in re.split("(%[.fz])", written_format(notation).replace(".%f", "%.")):
+        if run == "%z":
+            parts.append(pa.array(offsets).take(offset))
+        elif run in ("%.", "%f"):
+            decimals = 6 if notation.decimals is None else min(max(notation.decimals, 1), 6)
+            fraction = micros % MICROS // 10 ** (6 - decimals)
+            parts.append(_fraction(fraction, decimals, notation, "." if run == "%." else ""))
+        else:
+            for of_clock, names in groupby(_with_text_attached(run), lambda n: n[:2] in CLOCK):
+                write, numbers = (_clock, seconds) if of_clock else (_calendar, days)
+                parts.append(_written(write, fields("".join(names)), numbers))
+    return joined(*parts)
+
+
+def _with_text_attached(form: str) -> list[str]:
+    return re.findall("%?[^%]+", form)
+
+
+def _written(
+    write: Callable[[str, Ints], pa.Array | str], names: list[str], numbers: Ints
+) -> pa.Array | str:
+    """The fields of each day, or second of the day; by way of a table if that is shorter."""
+    least, most = numbers.min(), numbers.max()
+    if not any(name.startswith("%") for name in names):
+        return "".join(names)
+    if most - least >= len(numbers):
+        return joined(*(write(name, numbers) for name in names))
+    table = np.arange(least, most + 1)
+    return joined(*(write(name, table) for name in names)).take(numbers - least)
+
+
+def _calendar(name: str, days: Ints) -> pa.Array | str:
+    dates = pa.array(days.astype(np.int32), pa.date32())
+    match name:
+        case "%Y":
+            return numerals(pc.year(dates).to_numpy(), 4)
+        case "%y":
+            return numerals(pc.year(dates).to_numpy() % 100, 2)
+        case "%m":
+            return numerals(pc.month(dates).to_numpy(), 2)
+        case "%b" | "%B":
+            names = ["", *(month[:3] if name == "%b" else month for month in MONTHS)]
+            return pa.array(names).take(pc.month(dates))
+        case "%d":
+            return numerals(pc.day(dates).to_numpy(), 2)
+    return name
+
+
+def _clock(name: str, seconds: Ints) -> pa.Array | str:
+    match name:
+        case "%H":
+            return numerals(seconds // 3600, 2)
+        case "%I":
+            return numerals((seconds // 3600 - 1) % 12 + 1, 2)
+        case "%p":
+            return pa.array(["AM", "PM"]).take(seconds // 43_200)
+        case "%M":
+            return numerals(seconds // 60 % 60, 2)
+        case "%S":
+            return numerals(seconds % 60, 2)
+    return name
 
 
 def _choose_offsets(micros: Ints, notation: Notation, rng: np.random.Generator | None) -> Ints:
@@ -157,8 +188,3 @@ def _choose_offsets(micros: Ints, notation: Notation, rng: np.random.Generator |
 def months(micros: Ints) -> Ints:
     """The month of the year, from 0."""
     return micros.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64) % 12
-
-
-@cache
-def _two_digits() -> pa.Array:
-    return numerals(np.arange(100), 2)

@@ -51,6 +51,7 @@ def test_a_number_is_read_and_written_in_its_own_format(write):
     [
         lambda v: f" {v} ",
         lambda v: f"{v:+}",
+        lambda v: f"{abs(v):,.2f}{'-' * (v < 0)}",
         lambda v: f"{v:.8E}",
         lambda v: f"{v}".replace("-", "−"),
         lambda v: f"(${-v:,.2f})" if v < 0 else f"${v:,.2f}",
@@ -116,7 +117,11 @@ def test_an_ambiguous_date_is_refused_until_its_format_is_declared():
 
 @pytest.mark.parametrize(
     ("cell", "guess", "other", "meant"),
-    [("1.234", 1.234, "1.234,5", 1234), ("1,234", 1234, "1234,5", 1.234)],
+    [
+        ("1.234", 1.234, "1.234,5", 1234),
+        ("1,234", 1234, "1234,5", 1.234),
+        ("1.200", 1200, "1234.5", 1.2),
+    ],
 )
 def test_an_ambiguous_number_is_named_with_the_format_to_declare(cell, guess, other, meant):
     cells = [cell, cell, "950", "950"]
@@ -149,9 +154,11 @@ def test_a_few_tokens_keep_their_rows():
     assert column.sample(spelled=False).type == pa.string()
 
 
-def test_a_stray_cell_is_reported_and_never_copied():
-    with pytest.warns(ReliftWarning, match="1 of 121 cells, such as 'ask Ms Lee at the desk'"):
-        column = fit([*NUMBERS, "ask Ms Lee at the desk"])
+@pytest.mark.parametrize("stray", ["ask Ms Lee at the desk", "Lee", "about 123"])
+def test_a_stray_cell_is_reported_and_never_copied(stray):
+    with pytest.warns(ReliftWarning, match=f"1 of 122 cells, such as '{stray}'"):
+        column = fit([*NUMBERS, "<5", stray])
+    assert column.texts().count("<5") == 1
     assert column.counts()[0] == 1
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from relift.counting.coding import as_text
 from relift.counting.expressions import Cell, Expression
@@ -28,9 +27,11 @@ from relift.learning.columns.moments import read_moments
 from relift.learning.columns.numbers import read_numbers, warn_if_ambiguous
 from relift.learning.columns.typed import read_typed
 from relift.learning.columns.words import fit_words, recognised
+from relift.tables.arrays import Ints
 
 MOST_TOKENS = 8
-TOKEN_LENGTH = 16
+LIMIT = r"^\s*([<>≤≥]=? ?-?[\d.,]{1,10}|\d{1,10}\+)\s*$"
+WORD = r"^\D{0,20}$"
 MOST_STRAYS = 0.02  # of the rows
 
 
@@ -147,11 +148,12 @@ def _fit_mixed(reading: Reading, as_words: Encoder) -> Encoder:
         return as_words
     if is_number and (names_code(cells.column.name) or not isinstance(fit_numbers(reading), Bins)):
         return as_words  # codes, of which some have letters
-    lengths = pc.utf8_length(strays.values).to_numpy()
-    like_the_rest = strays.matches(r"^\s*[-+]?\d[-\d.,/: ]*$").any()
-    are_few = len(strays) <= MOST_TOKENS and len(strays) < reading.is_read.sum()
-    if are_few and lengths.max() <= TOKEN_LENGTH and not like_the_rest:
-        return _bins(_with_tokens(_checked(reading)))
+    is_token = strays.matches(LIMIT) | (strays.matches(WORD) & (strays.counts > 1))
+    if 0 < is_token.sum() <= min(MOST_TOKENS, reading.is_read.sum() - 1):
+        reading = _with_tokens(reading, np.flatnonzero(~reading.is_read)[is_token])
+        strays = strays.where(~is_token)
+    if len(strays) == 0:
+        return _bins(_checked(reading))
     remedy = "Correct them, declare the column's `format`, or list them under `missing`."
     fault = f"{strays.rows:,} of {cells.rows:,} cells, such as {strays.example()}, cannot be read"
     if strays.rows <= max(MOST_STRAYS * cells.rows, 1) and cells.column.nullable:
@@ -162,10 +164,10 @@ def _fit_mixed(reading: Reading, as_words: Encoder) -> Encoder:
     return as_words
 
 
-def _with_tokens(reading: Reading) -> Reading:
+def _with_tokens(reading: Reading, unread: Ints) -> Reading:
     """Give each token a round quantity beyond the real ones: above for `>90`, and else below."""
-    quantities, unread = reading.quantities.copy(), np.flatnonzero(~reading.is_read)
-    tokens = reading.cells.where(~reading.is_read)
+    quantities = reading.quantities.copy()
+    tokens = reading.cells.where(np.isin(np.arange(len(quantities)), unread))
     above = tokens.matches(r"^\s*[>≥]|\+\s*$")
     least, most = float(np.nanmin(quantities)), float(np.nanmax(quantities))
     unit = 10.0 ** max(math.floor(math.log10(max(most - least, 1))) - 1, 0)

@@ -80,6 +80,7 @@ def declared_reading(cells: Histogram, measure: Measure) -> Reading:
 def within_declaration(reading: Reading) -> Reading:
     """The reading at the declared precision and moved, with a warning, into the declared range."""
     cells, quantities = reading.cells, reading.quantities
+    is_token = np.isin(quantities, [quantity for _, quantity in reading.notation.tokens])
     declared = cells.column.declared
     if declared.decimals is not None and reading.notation.kind != "date":
         quantities = np.round(quantities, declared.decimals)
@@ -93,7 +94,7 @@ def within_declaration(reading: Reading) -> Reading:
         if limit is None:
             example = EXAMPLES[reading.notation.kind]
             raise ReliftError(f"{cells.place}: the declared {name} {bound!r} is not {example}.")
-        clipped = clip(quantities, limit)
+        clipped = np.where(is_token, quantities, clip(quantities, limit))
         outside = cells.where(reading.is_read & (clipped != quantities))
         if len(outside):
             warn(

@@ -15,7 +15,7 @@ from relift.learning.columns.typed import MOST_DECIMALS, decimals_of
 from relift.tables.arrays import Floats
 
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CZK|PLN|SEK|kr\.?|Kč|zł)"
-AFFIXES = rf"[-+−(]?({CURRENCY}\s?)?[-−]?[.,]?\d(?:[\d.,'’\s]*\d)?(\s?(?:{CURRENCY}|%))?\)?"
+AFFIXES = rf"[-+−(]?({CURRENCY}\s?)?[-−]?[.,]?\d(?:[\d.,'’\s]*\d)?-?(\s?(?:{CURRENCY}|%))?\)?"
 GROUPED_ONCE = "^[^0-9.,]*[1-9][0-9]{{0,2}}[{}][0-9]{{3}}[^0-9]*$"
 
 
@@ -38,14 +38,15 @@ def warn_if_ambiguous(reading: Reading) -> None:
     parts = number_format(notation.format)
     if cells.column.declared.format or parts is None or notation.decimals not in (0, 3):
         return
-    mark = "," if parts.thousands == "," and notation.decimals == 0 else parts.point
-    if notation.decimals == 0 and mark == parts.point:
+    mark = parts.point if notation.decimals else parts.thousands
+    if mark not in (".", ","):
         return
     cells = cells.where(reading.is_read)
     either = cells.matches(GROUPED_ONCE.format(mark))
     if either.any() and (either | cells.matches("^[^0-9]*[0-9]{1,3}[^0-9]*$")).all():
         taken = notation.format or NUMBER_FORMATS[0]
-        other = parts.prefix + {".": "1.234,5", ",": "1234,5"}[mark] + parts.suffix
+        digits = {".": ("1.234,5", "1234.5"), ",": ("1,234.5", "1234,5")}[mark][mark != parts.point]
+        other = parts.prefix + digits + parts.suffix
         role = "a decimal mark" if mark == parts.point else "a thousands separator"
         warn(
             f"{cells.place}: in {cells.where(either).example()}, '{mark}' is read as {role}. "
@@ -57,7 +58,7 @@ def warn_if_ambiguous(reading: Reading) -> None:
 def _best_format(cells: Histogram) -> str | None:
     plain = cells.matches(pattern(Notation()))
     if plain.all():
-        return ""
+        return "1.234,5" if _points_group_thousands(cells) else ""
     odd = cells.where(~plain).probe(20).values.to_pylist()
     found = [match.groups("") for text in odd if (match := re.fullmatch(AFFIXES, text.strip()))]
     fits = {"": int(plain.sum())}
@@ -70,11 +71,20 @@ def _best_format(cells: Histogram) -> str | None:
     return best if fits[best] else None
 
 
+def _points_group_thousands(cells: Histogram) -> bool:
+    """A writer of decimals that leaves the zeros off 950 would leave them off 1.200 too."""
+    probe = cells.probe()
+    if not probe.matches(r"^-?[1-9]\d{0,2}\.\d\d0$").any():
+        return False
+    whole = cells.matches(r"^-?[1-9]\d{1,2}$").any()
+    return bool(whole and cells.matches(r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$").all())
+
+
 def _precision(cells: Histogram, quantities: Floats, notation: Notation) -> Notation:
     """The most decimals that a cell is written with, and the fewest."""
     parts = number_format(notation.format)
     assert parts is not None
-    digits = pc.utf8_rtrim(cells.values, SPACES + parts.suffix + ")")
+    digits = pc.utf8_rtrim(cells.values, SPACES + parts.suffix + ")-")
     point = pc.find_substring(digits, parts.point).to_numpy()
     length = pc.binary_length(digits).to_numpy()
     written = np.where(point < 0, 0, length - point - 1)
