@@ -60,8 +60,9 @@ def _categories(column: Stored, encoder: Categories, spelled: bool) -> pa.Array:
             return texts.cast(arrow_type(column))
     elif pc.all(pc.match_substring_regex(lowered, "^(true|false)$")).as_py():
         return truths
-    elif pc.all(pc.match_substring_regex(texts, "^(0|-?[1-9][0-9]{0,17})$")).as_py():
-        return texts.cast(pa.int64())
+    elif pc.all(pc.match_substring_regex(texts, "^(0|-?[1-9][0-9]*)$")).as_py():
+        with suppress(pa.ArrowInvalid):  # too long
+            return texts.cast(pa.int64())
     return texts
 
 

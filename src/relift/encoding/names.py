@@ -28,6 +28,11 @@ def personal(name: str) -> Placeholder | None:
     return next((fake for fake, ending in PERSONAL if _ends_in(ending, name)), None)
 
 
+def may_name_people(name: str) -> bool:
+    """Such as `name` or `doctor`, which take the values' word as well."""
+    return _ends_in(rf"(^name|\b({PEOPLE}))", name)
+
+
 def names_code(name: str) -> bool:
     return _ends_in(CODES, name)
 

@@ -36,6 +36,11 @@ NOTES = [f"Seen on the ward after fall number {n}, and sent home" for n in range
         ("address_line_1", ["Hauptstraße 5", "Am Markt 2"] * 9, "address"),
         ("x", ["Mary Okafor", "Tariq Aziz", "Solveig Berg"] * 9, "name"),
         ("x", ["Dr. Okafor", "Dr. Aziz"] * 9, "name"),
+        (
+            "doctor",
+            [f"{a} {b}" for a in ("Ngozi", "Tariq") for b in ("Ek", "Oz", "Ng", "Ito", "Ba")] * 9,
+            "name",
+        ),
         ("LAST_NAME", ["Okafor", "Aziz"] * 9, "name"),
     ],
 )

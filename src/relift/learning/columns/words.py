@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from relift.encoding.encoders import OTHER, Categories, Placeholder
 from relift.encoding.groups import groups_of
-from relift.encoding.names import names_identifier, personal
+from relift.encoding.names import may_name_people, names_identifier, personal
 from relift.errors import warn
 from relift.learning.columns.bins import FEW
 from relift.learning.columns.histogram import Histogram
@@ -48,7 +48,8 @@ def recognised(cells: Histogram) -> Placeholder | None:
             if probe.matches(regex).mean() >= 0.5:
                 return fake
         familiar = probe.matches(f"(^|, )({GIVEN_NAMES})( |$)").mean()
-        if familiar >= 0.08 and probe.matches(FULL_NAME).mean() >= 0.8:
+        is_likely = familiar >= 0.08 or (len(cells) >= 10 and may_name_people(cells.column.name))
+        if is_likely and probe.matches(FULL_NAME).mean() >= 0.8:
             return Placeholder("name")
     return None
 
