@@ -24,7 +24,8 @@ PROBE = """<!DOCTYPE html>
 <iframe src="report.html" width="1200" height="800"></iframe>
 <iframe src="report.html" width="390" height="800"></iframe><pre id="seen"></pre>
 <script>
-onload = () => seen.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
+const iframes = [...document.querySelectorAll("iframe")];
+onload = () => seen.textContent = JSON.stringify(iframes.map(frame => {
   const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
   const box = node => node.getBoundingClientRect();
   const folded = all("details:not([open]) svg").filter(node => !node.checkVisibility()).length;

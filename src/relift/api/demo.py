@@ -30,7 +30,7 @@ class Demo:
 
 
 def run_demo(folder: Path | None, *, seed: int, force: bool, patients: int = PATIENTS) -> Demo:
-    """Only with a folder is anything written: the clinic, and all that was made from it privately."""
+    """Only with a folder is anything written: the clinic, and what was made of it privately."""
     if folder is not None:
         _check_free(folder, force)
     tables = simulate(patients, seed)

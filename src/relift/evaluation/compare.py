@@ -51,9 +51,9 @@ def compare(
     variables = fit_variables(ours, theirs, units)
     views = [variables.view(each) for each in extracts]
 
-    predicted = list(predictions(variables, views, catalogues, targets, seed))
+    predicted = list(predictions(variables, views, targets, seed))
     predicted.sort(key=lambda task: task.trained_on_synthetic - task.trained_on_real)
-    measurements, possible = measure(variables, views[0], views[1], catalogues, seed)
+    measurements, possible = measure(variables, views[0], views[1], seed)
     fidelity = sections(measurements, possible, ours, theirs)
     means = [section.distances for section in fidelity.values()]
 
@@ -79,7 +79,7 @@ def compare(
         disclosure=tuple(
             entry
             for table in progress.track("Looking for copies", private)
-            for entry in disclosure(table, extracts, units, seed)
+            for entry in disclosure(table, extracts, units, table in copied, seed)
         ),
         verbatim=tuple(
             entry

@@ -28,18 +28,23 @@ def _depths(tables: Sequence[TableSummary]) -> dict[str, int]:
 
 
 def _layout(tables: Sequence[TableSummary]) -> dict[str, tuple[float, float]]:
-    """A table takes the free place nearest to its parents."""
+    """Parents of one child stand together, and a child takes the free place nearest to them."""
     depths = _depths(tables)
+    by_depth = sorted(tables, key=lambda table: -depths[table.name])
+    mentions = [ref.table for table in by_depth for ref in table.references] + list(depths)
     rows: dict[str, int] = {}
     taken: set[tuple[int, int]] = set()
-    for table in sorted(tables, key=lambda table: depths[table.name]):
+    for table in sorted(tables, key=lambda t: (depths[t.name], mentions.index(t.name))):
         depth = depths[table.name]
         above = [rows[ref.table] for ref in table.references if ref.table in rows]
         wish = sum(above) / len(above) if above else 0
-        free = (row for row in range(2 * len(tables)) if (depth, row) not in taken)
+        free = (row for row in range(len(tables)) if (depth, row) not in taken)
         rows[table.name] = row = min(free, key=lambda row: abs(row - wish))
         taken.add((depth, row))
-    return {name: (4 + depths[name] * ACROSS, 4 + row * DOWN) for name, row in rows.items()}
+    spread = (PAGE_WIDTH - BOX_WIDTH - 40) / max(*depths.values(), 2)
+    return {
+        name: (4 + depths[name] * max(spread, ACROSS), 4 + row * DOWN) for name, row in rows.items()
+    }
 
 
 def _arrow(child: tuple[float, float], parent: tuple[float, float], hint: str) -> Markup:
@@ -47,7 +52,7 @@ def _arrow(child: tuple[float, float], parent: tuple[float, float], hint: str) -
     if child == parent:
         curve = f"M{x} {y + 16}c28 0 28 -16 6 -16"
     else:
-        start, bend = child[1] + BOX_HEIGHT / 2, (ACROSS - BOX_WIDTH) * 0.6
+        start, bend = child[1] + BOX_HEIGHT / 2, max((child[0] - x) * 0.45, 40)
         curve = f"M{child[0]} {start}C{child[0] - bend} {start} {x + bend} {y} {x + 6} {y}"
     return element(
         "g",

@@ -28,12 +28,16 @@ def exceeds(share: float, reference: float, rows: int, reference_rows: float) ->
 
 
 def disclosure(
-    table: str, extracts: Sequence[Extract], units: Units, seed: int
+    table: str, extracts: Sequence[Extract], units: Units, copied: bool, seed: int
 ) -> Iterator[Disclosure]:
-    """`extracts` has the real database, the synthetic one, and perhaps a hold-out."""
+    """`extracts` has the real database, the synthetic one, and perhaps a hold-out.
+
+    Rows of one column are mere values, which any synthesizer reuses, so they count only in a table
+    that is `copied` whole.
+    """
     real, synthetic, *others = extracts
     fields = [field for field in real.reader.fields_of(table) if not field.placeholder]
-    if fields and real.sizes[table] and synthetic.sizes[table]:
+    if len(fields) > (0 if copied else 1) and real.sizes[table] and synthetic.sizes[table]:
         holdout = next((other for other in others if other.sizes[table]), None)
         rng = np.random.default_rng(seed)
         yield Disclosure(
@@ -126,17 +130,18 @@ def nearest_distances(
 ) -> Floats:
     """Gower's distance from each query to its nearest candidate, if given in another unit."""
     farthest = RANKS * len(quantities)
-    step = max(1, 2**18 // len(candidates[0]))  # so that a block stays in the processor's cache
+    step = max(1, 2**17 // len(candidates[0]))  # so that a block stays in the processor's cache
+    full = np.full(len(candidates[0]), RANKS, np.uint8)  # NumPy's minimum is slow with a scalar
     nearest = []
     for start in range(0, len(queries[0]), step):
         block = slice(start, start + step)
-        total = np.zeros((len(queries[0][block]), len(candidates[0])), np.min_scalar_type(farthest))
+        total = np.zeros((len(queries[0][block]), len(full)), np.min_scalar_type(farthest))
         for is_quantity, ours, theirs in zip(quantities, queries, candidates, strict=True):
-            ours = ours[block, None]
+            ours = np.broadcast_to(ours[block, None], total.shape).copy()
             if is_quantity:
-                total += np.minimum(np.maximum(ours, theirs) - np.minimum(ours, theirs), RANKS)
+                total += np.minimum(np.maximum(ours, theirs) - np.minimum(ours, theirs), full)
             else:
-                total += (ours != theirs).view(np.uint8) * np.uint8(RANKS)
+                total += (ours != theirs).view(np.uint8) * full
         if units is not None:
             total[units[0][block, None] == units[1]] = farthest
         nearest.append(total.min(axis=1))

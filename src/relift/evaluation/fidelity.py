@@ -1,7 +1,7 @@
 """Distances between one- and two-way tables, each with its two references."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +44,7 @@ def second_sample(between_halves: float, size_ratio: float) -> float:
 
 
 def measure(
-    variables: Variables, real: View, synthetic: View, catalogues: Collection[str], seed: int
+    variables: Variables, real: View, synthetic: View, seed: int
 ) -> tuple[list[Measurement], dict[Kind, int]]:
     """The measurements, and how many of each kind the schema has."""
     rng = np.random.default_rng(seed)
@@ -56,7 +56,7 @@ def measure(
     ]
     plans = [
         (pairing, pairing.choices())
-        for pairing in pairings(real.extract.reader.schema, variables, real, catalogues)
+        for pairing in pairings(variables, real)
         if len(pairing.observe(real, seed)[0]) > 1
     ]
     possible: dict[Kind, int] = {}

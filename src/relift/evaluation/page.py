@@ -28,6 +28,7 @@ def page(findings: Findings) -> str:
         titles=wording.TITLES,
         meanings=wording.MEANINGS,
         farthest=max((max(d.synthetic, d.second_sample, d.shuffled) for d in means), default=0),
+        few_units=any(0 < d.shuffled < d.second_sample for d in means),
         plots=plots,
         diagram=diagram(findings.tables),
     )

@@ -1,7 +1,7 @@
 """Which rows are set side by side: a row with itself, with an ancestor, or with a sibling."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,10 +76,9 @@ def _siblings(view: View, rows: Ints, ours: Link, theirs: Link, rng: np.random.G
     return partners
 
 
-def pairings(
-    schema: Schema, variables: Variables, real: View, catalogues: Collection[str]
-) -> Iterator[Pairing]:
+def pairings(variables: Variables, real: View) -> Iterator[Pairing]:
     """Every pairing of the schema. A constant says nothing in a pair, and is left out of them."""
+    schema, catalogues = real.extract.reader.schema, variables.units.catalogues
     varied = {
         table: [variable for variable in columns if _varies(real.codes[variable])]
         for table, columns in variables.columns.items()
@@ -108,12 +107,13 @@ def pairings(
     for table in schema.tables:
         links = [link for link in schema.links_to(table.name) if link.child not in catalogues]
         earlier: list[Variable] = []
+        whole = table.name in catalogues
         for link in links:
             degree, within = variables.degrees[link], variables.units.within(link)
-            yield Pairing("degree", table.name, End([degree]), whole_table=not within)
+            yield Pairing("degree", table.name, End([degree]), whole_table=whole)
             if _varies(real.codes[degree]):
                 others = End([*varied[table.name], *(earlier if within else ())])
-                yield Pairing("degree", table.name, End([degree]), others, whole_table=not within)
+                yield Pairing("degree", table.name, End([degree]), others, whole_table=whole)
                 earlier += [degree] * within
 
         owned = [link for link in links if variables.units.within(link)]

@@ -1,7 +1,7 @@
 """Train on synthetic rows and test on real ones, beside the same model trained on real rows."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,7 +57,6 @@ def fit_logistic(design: sparse.csr_array, outcomes: Mask) -> Floats:
 def predictions(
     variables: Variables,
     views: Sequence[View],
-    catalogues: Collection[str],
     targets: Sequence[str],
     seed: int,
 ) -> Iterator[Prediction]:
@@ -67,7 +66,7 @@ def predictions(
     halves = [variables.part(real, rows) for rows in real.extract.halves(variables.units, rng)]
     training, test = (real, holdout[0]) if holdout else halves
     tasks = [_named(variables, real, name) for name in targets] or list(
-        itertools.islice(_chosen(variables, (training, test), catalogues), TARGETS)
+        itertools.islice(_chosen(variables, (training, test)), TARGETS)
     )
     for task in progress.track("Training models", tasks):
         if not _feasible(task, variables, (training, test)):
@@ -107,14 +106,12 @@ def _named(variables: Variables, real: View, name: str) -> Task:
     return _task(*known[name], real)
 
 
-def _chosen(
-    variables: Variables, views: Sequence[View], catalogues: Collection[str]
-) -> Iterator[Task]:
+def _chosen(variables: Variables, views: Sequence[View]) -> Iterator[Task]:
     """The tables take turns, and each offers its columns with the fewest levels first."""
     queues = [
         [_task(table, v, views[0]) for v in sorted(columns, key=lambda v: len(v.cuts))]
         for table, columns in variables.columns.items()
-        if table not in catalogues
+        if table not in variables.units.catalogues
     ]
     for task in itertools.chain.from_iterable(itertools.zip_longest(*queues)):
         if task is not None and _feasible(task, variables, views):

@@ -105,7 +105,7 @@ class Reader:
         link = units.owners.get(table)
         if link is None:
             return by_hash
-        owner = alias + "o"
+        owner = alias + "_up"
         owner_is_kept = (
             f"EXISTS (SELECT 1 FROM {self.relation(link.parent)} AS {owner}"
             f" WHERE {self.joined(link, alias, owner)}"

@@ -1,5 +1,6 @@
 """What an evaluation finds. These values are the JSON, and the page is drawn from them alone."""
 
+import math
 from typing import Literal
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec import Struct
 Kind = Literal["column", "pair", "degree", "join", "sibling"]
 KINDS: tuple[Kind, ...] = ("column", "pair", "degree", "join", "sibling")
 
+LUCK = 1.5  # over √rows, it is three standard errors of a share
 NOTICE = (
     "This report is not private. It is computed from the real data, without noise, and shows real "
     "values and counts. Keep it with the real data; do not publish it with the synthetic data."
@@ -20,9 +22,9 @@ class Distances(Struct, frozen=True):
     second_sample: float
     shuffled: float
 
-    @property
-    def excess(self) -> float:
-        return self.synthetic - self.second_sample
+    def excess(self, rows: int) -> float:
+        """How far beyond a second sample this is, less what luck may add with so few rows."""
+        return self.synthetic - self.second_sample - LUCK / math.sqrt(rows)
 
 
 class Plot(Struct, frozen=True):
@@ -36,8 +38,13 @@ class Plot(Struct, frozen=True):
 
 class Comparison(Struct, frozen=True):
     variables: tuple[str, ...]
+    rows: int  # of the real table of counts
     distances: Distances
     plot: Plot | None = None
+
+    @property
+    def excess(self) -> float:
+        return self.distances.excess(self.rows)
 
 
 class Section(Struct, frozen=True):

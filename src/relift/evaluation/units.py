@@ -13,6 +13,7 @@ class Units:
     """A forest over the tables. A unit is a row of a root with all the rows that it owns."""
 
     owners: Mapping[str, Link]
+    catalogues: Collection[str] = ()  # the same in every database compared; they own nothing
 
     def lineage(self, table: str) -> tuple[Link, ...]:
         """The links from a table up to its root."""
@@ -36,4 +37,4 @@ def find_units(schema: Schema, rows: Mapping[str, int], catalogues: Collection[s
         closes_cycle = Units(owners).root(link.parent) == link.child
         if eligible and link.child not in owners and not closes_cycle:
             owners[link.child] = link
-    return Units(owners)
+    return Units(owners, catalogues)

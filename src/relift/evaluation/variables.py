@@ -68,23 +68,30 @@ class Variables:
             for variable in variables
             if isinstance(variable.subject, Field)
         }
-        return self.part(View(extract, rows, codes), rows)
+        degrees = {
+            variable: variable.code(self._degrees(link, extract, rows))
+            for link, variable in self.degrees.items()
+        }
+        return View(extract, rows, codes | degrees)
 
     def part(self, view: View, rows: Mapping[str, Ints]) -> View:
+        """Other units would use the same catalogue, so its degrees come from these rows alone."""
         degrees = {
             variable: variable.code(self._degrees(link, view.extract, rows))
             for link, variable in self.degrees.items()
+            if link.parent in self.units.catalogues
         }
         return View(view.extract, rows, {**view.codes, **degrees})
 
     def _degrees(self, link: Link, extract: Extract, rows: Mapping[str, Ints]) -> Floats:
-        """A catalogue does not grow with its users, so its degrees are put on the real scale."""
+        """A parent in another tree need not grow with its children, so they are put to scale."""
+        counts = count_children(link, extract, rows[link.child])
         if self.units.within(link):
-            return count_children(link, extract, np.arange(extract.sizes[link.child]))
+            return counts
         root = self.units.root(link.child)
         real_density = self.real.sizes[root] / max(self.real.sizes[link.parent], 1)
         density = max(len(rows[root]), 1) / max(extract.sizes[link.parent], 1)
-        return np.rint(count_children(link, extract, rows[link.child]) * real_density / density)
+        return np.rint(counts * real_density / density)
 
 
 def count_children(link: Link, extract: Extract, children: Ints) -> Floats:

@@ -60,9 +60,7 @@ def _fidelity(findings: Findings) -> Verdict:
     if overall is None:
         return Verdict("Fidelity", "–", "The real data has nothing to compare.", "none")
     figure, second = f"{overall.synthetic:.3f}", f"{overall.second_sample:.3f}"
-    far = sum(
-        c.distances.excess > max(FAR, 2 * c.distances.second_sample) for c in findings.comparisons
-    )
+    far = sum(c.excess > max(FAR, c.distances.second_sample) for c in findings.comparisons)
     exceptions = f" Far off: {counted(far, 'comparison')}." if far else ""
     if overall.synthetic <= AS_CLOSE * overall.second_sample:
         sentence = f"On average as close as a second real sample, which would be at {second}."
@@ -129,14 +127,15 @@ def summary(findings: Findings) -> str:
         ]
         lines.append("")
     for verdict in verdicts(findings):
+        figure = "" if verdict.tone == "none" else f"{verdict.figure}. "
         lines += textwrap.wrap(
-            f"{verdict.topic + ':':<16}{verdict.figure}. {verdict.sentence}",
+            f"{verdict.topic + ':':<16}{figure}{verdict.sentence}",
             width=100,
             subsequent_indent=" " * 16,
         )
 
-    worst = sorted(findings.comparisons, key=lambda c: -c.distances.excess)[:LISTED]
-    if worst := [comparison for comparison in worst if comparison.distances.excess > 0]:
+    worst = sorted(findings.comparisons, key=lambda c: -c.excess)[:LISTED]
+    if worst := [comparison for comparison in worst if comparison.excess > 0]:
         lines += ["", "Furthest from real (a second sample in brackets):"]
         lines += [
             f"  {c.distances.synthetic:.3f} ({c.distances.second_sample:.3f})"
