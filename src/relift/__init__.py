@@ -9,13 +9,17 @@ if TYPE_CHECKING:
     from relift.api.database import Database, connect
     from relift.api.learn import learn
     from relift.api.model import Model, load
+    from relift.api.questions import Network
+    from relift.api.statistics import World
     from relift.privacy.budget import Privacy
 
 # Each name's module is imported on first use, so that `relift --help` starts nothing heavy.
 _MODULES = {
     "Database": "relift.api.database",
     "Model": "relift.api.model",
+    "Network": "relift.api.questions",
     "Privacy": "relift.privacy.budget",
+    "World": "relift.api.statistics",
     "connect": "relift.api.database",
     "learn": "relift.api.learn",
     "load": "relift.api.model",
@@ -24,9 +28,11 @@ _MODULES = {
 __all__ = [
     "Database",
     "Model",
+    "Network",
     "Privacy",
     "ReliftError",
     "ReliftWarning",
+    "World",
     "connect",
     "learn",
     "load",

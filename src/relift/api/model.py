@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from relift.api.database import Database
+from relift.api.questions import Questions
 from relift.model import file
 from relift.model.model import Learned
 from relift.model.summary import summary
 from relift.sampling.synthetic import Synthetic
 
 
-class Model:
+class Model(Questions):
     """A model of a database, from `relift.learn` or `relift.load`. It needs the data no more."""
 
     def __init__(self, learned: Learned) -> None:

@@ -11,8 +11,9 @@ from relift.counting.mobius import contingency_table
 from relift.counting.patterns import Axis, PatternCounter
 from relift.encoding.comparison import label
 from relift.encoding.encoders import EMPTY, Bins, Encoder
+from relift.errors import ReliftError
 from relift.logic.nodes import Node, links_of, variables_of
-from relift.model.networks import UNSEEN, Multinet
+from relift.model.networks import UNSEEN, Multinet, cycle_in
 from relift.tables.arrays import Floats
 from relift.tables.counts import Counts
 
@@ -59,6 +60,15 @@ class StateCounter:
     encoders: Encoders
     multinet: Multinet
 
+    def require(self, nodes: Sequence[Node]) -> None:
+        known = self.counter.vocabulary.functors
+        for node in nodes:
+            if node.functor not in known:
+                raise ReliftError(
+                    f"The networks need {node}, which this database lacks. Give it the tables,"
+                    " columns and keys of the one that they were learned from."
+                )
+
     def axis(self, node: Node) -> Axis:
         if node.is_predicate:
             return coded_axis(self.counter.vocabulary, node, None)
@@ -71,6 +81,7 @@ class StateCounter:
         self, nodes: Sequence[Node], *, keys: Sequence[Axis] = (), true: Collection[Node] = ()
     ) -> Counts:
         """The contingency table of the nodes, for each individual that the `keys` tell apart."""
+        self.require([*nodes, *true])
         axes = [*keys, *(self.axis(node) for node in dict.fromkeys(nodes) if not node.is_link)]
         named = [axis.owner for axis in keys if not isinstance(axis.owner, Node)]
         variables = list(dict.fromkeys([*named, *variables_of([*nodes, *true])]))
@@ -84,3 +95,25 @@ class StateCounter:
             if not node.is_predicate:
                 counts = np.delete(counts, self.multinet.states_of(node).size, axis)
         return counts
+
+
+def check_multinet(multinet: Multinet, encoders: Encoders) -> None:
+    """Raise a `ValueError` or a `LookupError` unless a multinet from a file holds together."""
+    for table, columns in multinet.states.items():
+        for column, states in columns.items():
+            size, codes = encoders[table][column].size, states.of_code
+            fits = codes.shape == states.shares.shape == (size,) and codes.dtype.kind == "i"
+            if not (fits and UNSEEN <= codes.min() <= codes.max() < size):
+                raise ValueError(f"the states of {table}.{column} do not fit its codes")
+    for family in multinet.families:
+        shape = tuple(map(multinet.size, family.nodes))
+        fits = family.table.shape == shape and family.weights.shape == shape[:-1]
+        sound = all(
+            ((part >= 0) & (part <= 1.001)).all() for part in (family.table, family.weights)
+        )
+        if not (fits and sound and len(set(family.nodes)) == len(shape)):
+            raise ValueError(f"the family of {family.child} is no conditional distribution")
+    for network in multinet.networks:
+        parents = {family.child: family.parents for family in network.families}
+        if cycle_in(parents) or not all(p in parents for ps in parents.values() for p in ps):
+            raise ValueError(f"the edges of {network.name} are no network")

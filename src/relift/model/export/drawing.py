@@ -1,0 +1,189 @@
+"""A network as a picture: DOT for Graphviz, and SVG that needs nothing."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from html import escape
+from itertools import pairwise
+
+import numpy as np
+
+from relift.logic.nodes import TRUE, Node
+from relift.model.export.layout import Box, lay_out
+from relift.model.networks import Family, Network
+
+FILLS = ("#d6e6f5", "#fde3c4", "#d5edd0", "#eddcf2", "#fbf2bd", "#f8d7d7", "#cfeeea", "#e4e4e4")
+INK, FAINT = "#22303c", "#5c6b78"
+MARGIN, LINE, LEGEND_LINE = 24, 13, 22
+LONGEST_LABEL = 44
+NOTES = (
+    "An arrow runs from parent to child, and is thicker where the parent tells more.",
+    "A rounded box is true or false. “given R” stands for an arrow from that relationship.",
+)
+
+
+def dot(network: Network, _: Mapping[Node, Sequence[str]]) -> str:
+    """Every edge is listed; those from a relationship are dashed."""
+    fills = _fills(network)
+    lines = [
+        "digraph relift {",
+        "  rankdir=LR;",
+        '  node [shape=box, style=filled, fontname="Helvetica"];',
+    ]
+    for node in network.nodes:
+        rounded = ', style="filled,rounded"' if node.is_predicate else ""
+        lines.append(f'  {_quoted(node)} [fillcolor="{fills[node.functor.table]}"{rounded}];')
+    for family in network.families:
+        for parent in family.parents:
+            style = " [style=dashed, color=gray60]" if parent.is_predicate else ""
+            lines.append(f"  {_quoted(parent)} -> {_quoted(family.child)}{style};")
+    return "\n".join([*lines, "}\n"])
+
+
+def svg(network: Network, states: Mapping[Node, Sequence[str]]) -> str:
+    """A relationship is a parent of so many nodes that it is written in them, not drawn."""
+    families = {family.child: family for family in network.families}
+    arrows = {c: [p for p in f.parents if not _is_written(p, c)] for c, f in families.items()}
+    texts = {child: _texts(family) for child, family in families.items()}
+    sizes = {
+        node: (
+            max(_width(line, 10 if i else 13) for i, line in enumerate(lines)) + 20,
+            14.0 + LINE * len(lines),
+        )
+        for node, lines in texts.items()
+    }
+    fills = _fills(network)
+    drawn = {node for child, parents in arrows.items() if parents for node in (child, *parents)}
+    shapes, boxes, width, height = [], {}, 620.0, 0.0
+    if drawn:
+        layout = lay_out(
+            {node: arrows[node] for node in families if node in drawn},
+            {node: sizes[node] for node in families if node in drawn},
+        )
+        boxes, width, height = dict(layout.boxes), max(width, layout.width), layout.height + MARGIN
+        for (parent, child), lanes in layout.lanes.items():
+            sources = sorted(arrows[child], key=lambda p: [boxes[p], *layout.lanes[p, child]][-1].y)
+            offset = (sources.index(parent) - (len(sources) - 1) / 2) * 8
+            end = Box(boxes[child].x - 7, boxes[child].y + offset, 0)
+            shapes.append(_arrow([boxes[parent], *lanes, end], _strength(families[child], parent)))
+    x = tallest = 0.0
+    for node in (node for node in families if node not in drawn):
+        if x and x + sizes[node][0] > width:
+            x, height, tallest = 0.0, height + tallest + 10, 0.0
+        boxes[node] = Box(x, height + sizes[node][1] / 2, sizes[node][0])
+        x, tallest = x + sizes[node][0] + 10, max(tallest, sizes[node][1])
+    for node, box in boxes.items():
+        tip = f"{node}: {'; '.join(states[node])}"
+        shapes.append(_node(node, box, sizes[node][1], texts[node], tip, fills))
+    legend, height = _legend(fills, width, height + tallest + MARGIN)
+    width, height = width + 2 * MARGIN, height + 2 * MARGIN
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}"'
+            f' viewBox="0 0 {width:.0f} {height:.0f}" font-family="Helvetica, Arial, sans-serif">',
+            "<title>A first-order Bayesian network</title>",
+            '<marker id="head" markerUnits="userSpaceOnUse" markerWidth="8" markerHeight="8"'
+            f' refX="1" refY="4" orient="auto"><path d="M0 0 8 4 0 8z" fill="{FAINT}"/></marker>',
+            '<rect width="100%" height="100%" fill="white"/>',
+            f'<g transform="translate({MARGIN} {MARGIN})">',
+            *shapes,
+            *legend,
+            "</g>\n</svg>\n",
+        ]
+    )
+
+
+def _is_written(parent: Node, child: Node) -> bool:
+    return parent == child.link or (parent.is_link and not child.is_link)
+
+
+def _texts(family: Family) -> list[str]:
+    """The term, its table, and the relationships among its parents other than its own."""
+    child = family.child
+    name = child.functor.column or child.functor.table
+    lines = [f"{name}({', '.join(map(str, child.arguments))})"]
+    lines += [child.functor.table] if child.functor.column else []
+    lines += [f"given {p}" for p in family.parents if _is_written(p, child) and p != child.link]
+    return [
+        line if len(line) <= LONGEST_LABEL else line[: LONGEST_LABEL - 1] + "…" for line in lines
+    ]
+
+
+def _strength(family: Family, parent: Node) -> float:
+    """How far the child's distribution moves with the parent, where the links are true."""
+    where = tuple(
+        slice(TRUE, None) if p != parent and _is_written(p, family.child) else slice(None)
+        for p in family.parents
+    )
+    table, weights = family.table[where], family.weights[where][..., None] + 1e-300
+    axis = family.parents.index(parent)
+    mean = (table * weights).sum(axis, keepdims=True) / weights.sum(axis, keepdims=True)
+    return float((np.abs(table - mean) * weights).sum() / weights.sum() / 2)
+
+
+def _arrow(stops: Sequence[Box], strength: float) -> str:
+    path = f"M{stops[0].x + stops[0].width:.1f} {stops[0].y:.1f}"
+    for last, box in pairwise(stops):
+        middle = (last.x + last.width + box.x) / 2
+        path += f" C{middle:.1f} {last.y:.1f} {middle:.1f} {box.y:.1f} {box.x:.1f} {box.y:.1f}"
+        path += f" h{box.width:.1f}" if box.width else ""
+    return (
+        f'<path d="{path}" fill="none" stroke="{FAINT}" stroke-opacity="0.75"'
+        f' stroke-width="{0.7 + 5 * min(strength, 0.5):.1f}" marker-end="url(#head)"/>'
+    )
+
+
+def _node(
+    node: Node, box: Box, height: float, lines: Sequence[str], tip: str, fills: Mapping[str, str]
+) -> str:
+    top, middle = box.y - height / 2, box.x + box.width / 2
+    texts = (
+        f'<text x="{middle:.1f}" y="{top + 18 + LINE * i:.1f}" text-anchor="middle"'
+        f' font-size="{10 if i else 13}" fill="{FAINT if i else INK}">{_text(line)}</text>'
+        for i, line in enumerate(lines)
+    )
+    return (
+        f'<g><title>{_text(tip)}</title><rect x="{box.x:.1f}" y="{top:.1f}" width="{box.width:.1f}"'
+        f' height="{height:.1f}" rx="{14 if node.is_predicate else 3}"'
+        f' fill="{fills[node.functor.table]}" stroke="{FAINT}"/>{"".join(texts)}</g>'
+    )
+
+
+def _legend(fills: Mapping[str, str], width: float, y: float) -> tuple[list[str], float]:
+    shapes, x = [], 0.0
+    for table, fill in fills.items():
+        name = table[:LONGEST_LABEL]
+        if x and x + _width(name, 12) + 20 > width:
+            x, y = 0.0, y + LEGEND_LINE
+        shapes.append(
+            f'<rect x="{x:.1f}" y="{y:.1f}" width="13" height="13" fill="{fill}" stroke="{FAINT}"/>'
+            f'<text x="{x + 19:.1f}" y="{y + 11:.1f}" font-size="12">{_text(name)}</text>'
+        )
+        x += _width(name, 12) + 36
+    y += LEGEND_LINE
+    for note in NOTES:
+        y += LINE + 2
+        shapes.append(f'<text y="{y:.1f}" font-size="11" fill="{FAINT}">{note}</text>')
+    return shapes, y
+
+
+def _fills(network: Network) -> dict[str, str]:
+    tables = dict.fromkeys(node.functor.table for node in network.nodes)
+    return {table: FILLS[i % len(FILLS)] for i, table in enumerate(tables)}
+
+
+def _width(text: str, font_size: int) -> float:
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return font_size * (0.56 * len(text) + 0.2 * sum(map(str.isupper, text)) + 0.5 * wide)
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
+
+
+def _text(text: str) -> str:
+    return escape(_printable(text))
+
+
+def _quoted(node: Node) -> str:
+    text = _printable(str(node)).replace("&", "&amp;")  # Graphviz reads entities in any label
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

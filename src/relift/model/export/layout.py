@@ -1,0 +1,122 @@
+"""Lay a directed acyclic graph out in columns, with its edges running from left to right."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from itertools import pairwise
+from statistics import fmean
+from typing import Generic, TypeVar
+
+Vertex = TypeVar("Vertex", bound=Hashable)
+
+SWEEPS = 12
+COLUMN_GAP, ROW_GAP, LANE = 56.0, 14.0, 7.0
+
+
+@dataclass(frozen=True)
+class Box:
+    x: float
+    y: float  # of its middle
+    width: float
+
+
+@dataclass(frozen=True)
+class Layout(Generic[Vertex]):
+    """`lanes` are the places where an edge passes through a column, between the boxes."""
+
+    boxes: dict[Vertex, Box]
+    lanes: dict[tuple[Vertex, Vertex], list[Box]]
+    width: float
+    height: float
+
+
+def lay_out(
+    parents: Mapping[Vertex, Sequence[Vertex]], sizes: Mapping[Vertex, tuple[float, float]]
+) -> Layout[Vertex]:
+    """Sugiyama's method: rank, pass long edges through lanes, then order and place by averages."""
+    rank = _ranks(parents)
+    columns: list[list[Hashable]] = [[] for _ in range(max(rank.values()) + 1)]
+    for vertex in parents:
+        columns[rank[vertex]].append(vertex)
+    before: dict[Hashable, list[Hashable]] = {}
+    after: dict[Hashable, list[Hashable]] = {}
+    routes: dict[tuple[Vertex, Vertex], list[Hashable]] = {}
+    for child, listed in parents.items():
+        for parent in listed:
+            # The edges out of one parent share their lanes, as the lines of a bus do.
+            lanes = [("lane", parent, r) for r in range(rank[parent] + 1, rank[child])]
+            routes[parent, child] = list(lanes)
+            for lane in lanes:
+                if lane not in before:
+                    columns[lane[2]].append(lane)
+            for left, right in pairwise([parent, *lanes, child]):
+                if left not in before.setdefault(right, []):
+                    before[right].append(left)
+                    after.setdefault(left, []).append(right)
+    size: dict[Hashable, tuple[float, float]] = dict.fromkeys(before, (0.0, LANE - ROW_GAP / 2))
+    size.update(sizes.items())
+    y = _heights(columns, before, after, {vertex: height for vertex, (_, height) in size.items()})
+    top = min(y[vertex] - size[vertex][1] / 2 for vertex in y)
+    boxes: dict[Hashable, Box] = {}
+    x = 0.0
+    for column in columns:
+        width = max(size[vertex][0] for vertex in column)
+        boxes.update({vertex: Box(x, y[vertex] - top, width) for vertex in column})
+        x += width + COLUMN_GAP
+    return Layout(
+        {vertex: boxes[vertex] for vertex in parents},
+        {edge: [boxes[lane] for lane in lanes] for edge, lanes in routes.items()},
+        x - COLUMN_GAP,
+        max(y[vertex] + size[vertex][1] / 2 for vertex in y) - top,
+    )
+
+
+def _ranks(parents: Mapping[Vertex, Sequence[Vertex]]) -> dict[Vertex, int]:
+    order = list(TopologicalSorter(parents).static_order())
+    rank: dict[Vertex, int] = {}
+    children: dict[Vertex, list[Vertex]] = {vertex: [] for vertex in order}
+    for vertex in order:
+        rank[vertex] = max((rank[parent] + 1 for parent in parents[vertex]), default=0)
+        for parent in parents[vertex]:
+            children[parent].append(vertex)
+    for vertex in reversed(order):  # move up to the children wherever that shortens the edges
+        if len(children[vertex]) > len(parents[vertex]):
+            rank[vertex] = min(rank[child] for child in children[vertex]) - 1
+    return rank
+
+
+def _heights(
+    columns: list[list[Hashable]],
+    before: Mapping[Hashable, list[Hashable]],
+    after: Mapping[Hashable, list[Hashable]],
+    heights: Mapping[Hashable, float],
+) -> dict[Hashable, float]:
+    y: dict[Hashable, float] = {}
+    for column in columns:
+        y.update(_packed(dict.fromkeys(column, 0.0), heights))
+    for sweep in range(2 * SWEEPS):
+        sides = [before, after] if sweep >= SWEEPS else [after] if sweep % 2 else [before]
+        for column in reversed(columns) if sweep % 2 else columns:
+            wanted = {
+                vertex: fmean([y[v] for side in sides for v in side.get(vertex, ())] or [y[vertex]])
+                for vertex in column
+            }
+            y.update(_packed(wanted, heights))
+    return y
+
+
+def _packed(
+    wanted: Mapping[Hashable, float], heights: Mapping[Hashable, float]
+) -> dict[Hashable, float]:
+    """The nearest places at which nothing overlaps: runs that would are pooled into one."""
+    offsets: dict[Hashable, float] = {}
+    runs: list[list[float]] = []
+    end = 0.0
+    for vertex in sorted(wanted, key=wanted.__getitem__):
+        offsets[vertex] = end + heights[vertex] / 2
+        end += heights[vertex] + ROW_GAP
+        runs.append([wanted[vertex] - offsets[vertex]])
+        while len(runs) > 1 and fmean(runs[-2]) > fmean(runs[-1]):
+            runs[-2:] = [runs[-2] + runs[-1]]
+    shifts = (shift for run in runs for shift in [fmean(run)] * len(run))
+    return {v: offset + shift for (v, offset), shift in zip(offsets.items(), shifts, strict=True)}

@@ -1,0 +1,128 @@
+"""Class-level probabilities from the networks alone, by variable elimination."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from relift.errors import ReliftError, warn
+from relift.logic.binding import Conjunction
+from relift.logic.nodes import Node, Variable, components, embeddings, links_of, variables_of
+from relift.model.network_states import Encoders
+from relift.model.networks import Family, Multinet, Network, ancestors
+from relift.reasoning.likelihoods import likelihoods
+from relift.tables.arrays import Floats
+from relift.tables.elimination import Elimination, posterior
+from relift.tables.factor import Factor
+
+
+def probability(
+    multinet: Multinet, encoders: Encoders, formula: Conjunction, given: Conjunction
+) -> float:
+    """An individual is read as a variable: that is the instantiation principle (8, 10)."""
+    both = formula & given
+    for identity in both.identities:
+        raise identity.place.error("A model knows no individuals to compare. Query the source.")
+    nodes = [node for node in both.nodes if node.functor.kind != "class"]
+    factors = _factors(multinet, nodes)
+    evidence = _log_mass([*factors, *likelihoods(multinet, encoders, given.conditions)])
+    if evidence == -np.inf:
+        raise ReliftError(
+            "The model gives the condition probability 0, so nothing follows from it."
+        )
+    joint = _log_mass([*factors, *likelihoods(multinet, encoders, both.conditions)])
+    return min(1.0, float(np.exp(joint - evidence)))
+
+
+def marginal(network: Network, node: Node) -> Floats:
+    """θ_ik: the distribution of one node."""
+    needed = _ancestral(network.families, [node])
+    return posterior([Factor(family.nodes, family.table) for family in needed], [node]).values
+
+
+def _log_mass(factors: Iterable[Factor[Node]]) -> float:
+    return float(Elimination([factor.log() for factor in factors]).result.values)
+
+
+def _factors(multinet: Multinet, nodes: Sequence[Node]) -> list[Factor[Node]]:
+    """Variables that no relationship joins are drawn independently, so each group goes alone."""
+    networks = sorted(multinet.networks, key=lambda n: (len(n.links), len(n.variables)))
+    if len(networks) == 1 and (covering := _covering(networks, nodes)):
+        return covering
+    factors = []
+    for variables, _ in components(variables_of(nodes), links_of(nodes)):
+        joined = [node for node in nodes if node.arguments[0] in variables]
+        factors += _covering(networks, joined) or _composed(networks, joined)
+    return factors
+
+
+def _covering(networks: Sequence[Network], nodes: Sequence[Node]) -> list[Factor[Node]]:
+    """The smallest network that has all the nodes, in the query's variables."""
+    for network in networks:
+        found = embeddings([*links_of(nodes), *nodes], network.nodes)
+        if names := max(found, key=lambda n: sum(a == b for a, b in n.items()), default=None):
+            # The network's other variables must not be taken for the query's.
+            back = {v: Variable(f"{v} of {nodes[0]}", v.table) for v in network.variables}
+            back |= {theirs: ours for ours, theirs in names.items()}
+            needed = _ancestral(network.families, [node.renamed(names) for node in nodes])
+            return [Factor(family.renamed(back).nodes, family.table) for family in needed]
+    return []
+
+
+def _composed(networks: Sequence[Network], nodes: Sequence[Node]) -> list[Factor[Node]]:
+    """Join every network that fits inside the query, as if they were independent given overlaps.
+
+    A family that several of them refine is divided out until it counts once.
+    """
+    links, variables = links_of(nodes), variables_of(nodes)
+    families: dict[tuple[Node, frozenset[Node]], Family] = {}
+    for network in networks:
+        alone = [v for v in network.variables if v not in variables_of(network.links)]
+        if network.links:
+            renamings = [] if alone else list(embeddings(network.links, links))
+        else:
+            renamings = [{alone[0]: v} for v in variables if [v.table] == [a.table for a in alone]]
+        for family in (f.renamed(names) for names in renamings for f in network.families):
+            families.setdefault((family.child, frozenset(family.parents)), family)
+    children = {child for child, _ in families}
+    for node in nodes:
+        if node not in children:
+            raise ReliftError(_absent(networks, node))
+    warn(
+        f"No network holds all of {', '.join(map(str, links or nodes))}. The answer joins smaller"
+        " ones, and misses any dependence that lies only between them."
+    )
+    powers: dict[Node, list[tuple[Family, int]]] = {}
+    for family in sorted(_ancestral(families.values(), nodes), key=lambda f: -len(f.parents)):
+        larger = powers.setdefault(family.child, [])
+        counted = sum(power for f, power in larger if set(family.parents) < set(f.parents))
+        larger.append((family, 1 - counted))
+    return [
+        Factor(
+            family.nodes, np.where(family.table > 0, family.table, 1) ** power * (family.table > 0)
+        )
+        for versions in powers.values()
+        for family, power in versions
+        if power
+    ]
+
+
+def _absent(networks: Sequence[Network], node: Node) -> str:
+    table = node.functor.table
+    known = dict.fromkeys(
+        str(n)
+        for network in networks
+        for n in network.nodes
+        if n.functor.table == table and (n.is_link or n.functor.column == node.functor.column)
+    )
+    hint = f" Of '{table}' they have {', '.join(known)}." if known else ""
+    return f"The networks have no term like {node}.{hint} Query the source instead."
+
+
+def _ancestral(families: Iterable[Family], nodes: Sequence[Node]) -> list[Family]:
+    """The other families sum to one."""
+    listed = list(families)
+    parents: dict[Node, list[Node]] = {}
+    for family in listed:
+        parents.setdefault(family.child, []).extend(family.parents)
+    needed = ancestors(nodes, parents)
+    return [family for family in listed if family.child in needed]
