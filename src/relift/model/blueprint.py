@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from relift.database.schema import Link, Schema
 from relift.encoding.encoders import Bins, Categories, Encoder
-from relift.model.terms import COHORT, EARLIER, POSITION_EDGES, Step, Term
+from relift.model.terms import COHORT, POSITION_EDGES, Step, Term
 from relift.tables.arrays import Floats, Ints
 
 
@@ -17,6 +17,7 @@ class Degree(Struct, frozen=True):
 
     bins: Bins
     total: float = 0.0
+    means: tuple[Term, ...] = ()  # of those rows' terms, drawn right after the degree
 
     @property
     def most(self) -> float:
@@ -223,10 +224,12 @@ class Blueprint(Struct, frozen=True, dict=True):
 
     def size(self, table: str, term: Term) -> int:
         """The number of a term's codes, `na` included."""
-        if term.path[:1] == (EARLIER,):
-            size = self.size(table, term.onward)
+        if not term.path:
+            return self._base_size(table, term)
+        size = self.size(self.table_after(table, term.path[:1]), term.onward)
+        if term.path[0].way == "mean":
             return (size - 1) * mean_resolution(size) + 2
-        return self._base_size(self.table_after(table, term.path), term) + bool(term.path)
+        return size + (len(term.path) == 1)
 
     def _base_size(self, table: str, term: Term) -> int:
         match term.kind:
@@ -249,5 +252,5 @@ class Blueprint(Struct, frozen=True, dict=True):
 
 
 def mean_resolution(size: int) -> int:
-    """Into how many levels `earlier` cuts the distance between two codes."""
-    return max(1, 18 // size)
+    """Into how many levels a mean cuts the distance between two codes."""
+    return max(1, 24 // size)

@@ -9,10 +9,11 @@ class Step(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     """From a row to another.
 
     `parent` follows a link, and `first` goes against one, to the first child. `previous` is the
-    sibling before, and `earlier` stands for the mean code of all siblings before.
+    sibling before. `mean` stands for the mean code of all children along a link, which the parent
+    draws before they exist.
     """
 
-    way: Literal["parent", "first", "previous", "earlier"]
+    way: Literal["parent", "first", "previous", "mean"]
     link: str = ""
 
 
@@ -60,5 +61,4 @@ COHORT = Term("cohort")
 POSITION = Term("position")
 ROW = Term("row")
 PREVIOUS = Step("previous")
-EARLIER = Step("earlier")
 POSITION_EDGES = (1, 2, 3, 4, 6, 9, 14, 22, 40, 80)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from relift.model.conditionals import Conditional, LogLinear, SparseTable
-from relift.model.terms import EARLIER, PREVIOUS, Term
-from relift.sampling.frame import Frame, earlier_code
+from relift.model.terms import PREVIOUS, Term
+from relift.sampling.frame import Frame
 from relift.tables.arrays import Floats, Ints
 
 GOLDEN = np.uint32(2_654_435_769)  # 2^32 over the golden ratio: its multiples spread most evenly
@@ -41,48 +41,50 @@ def allocate(weights: Floats, count: int, rng: Generator) -> Ints:
     return np.repeat(np.arange(len(weights), dtype=np.int32), times)
 
 
-def draw(conditional: Conditional, frame: Frame, term: Term, rng: Generator) -> Ints:
-    """The term's code in every row of the frame."""
+def draw(
+    conditional: Conditional, frame: Frame, term: Term, rng: Generator, *, in_turn: bool = True
+) -> Ints:
+    """The term's code in every row of the frame.
+
+    Siblings draw in turn, each seeing the new code of the one before; or else all at once, each
+    seeing the code that the frame has already.
+    """
     if isinstance(conditional, SparseTable):
         return _draw_sparse(conditional, [frame[p] for p in conditional.parents], len(frame), rng)
     if not conditional.parents:
         return rng.permutation(allocate(conditional.prior, len(frame), rng))
-    chained = (term.via(PREVIOUS), term.via(EARLIER))
     factors = dict(zip(conditional.parents, conditional.factors, strict=True))
-    given = {parent: frame[parent] for parent in factors if parent not in chained}
+    previous = term.via(PREVIOUS)
+    chained = previous in factors and in_turn
+    given = {parent: frame[parent] for parent in factors if parent != previous or not chained}
     fixed = [(factors[parent], codes) for parent, codes in given.items()]
     points = spread(_strata(fixed, len(frame)), rng)
     merged = _merged(conditional.prior, fixed, len(frame))
+    if chained:
+        given[previous] = np.full(len(frame), frame.size(previous) - 1)
+        merged.append((factors[previous].astype(np.float32), given[previous]))
     codes = np.empty(len(frame), np.int32)
 
-    def choose(rows: Ints | slice, siblings: dict[Term, Ints]) -> None:
+    def choose(rows: Ints | slice) -> None:
         weights = merged[0][0].take(merged[0][1][rows], axis=0)
         for factor, parent in merged[1:]:
             weights *= factor.take(parent[rows], axis=0)
-        for sibling, parent in siblings.items():
-            weights *= factors[sibling].take(parent, axis=0)
         running = _running(weights)
         stuck = np.flatnonzero(~((running[-1] > SMALLEST_TOTAL) & (running[-1] < np.inf)))
         if len(stuck):
-            parents = [(siblings[p] if p in siblings else given[p][rows])[stuck] for p in factors]
+            parents = [given[parent][rows][stuck] for parent in factors]
             running[:, stuck] = conditional.probabilities(parents, len(stuck)).cumsum(axis=1).T
         codes[rows] = _pick(running, points[rows])
 
     with np.errstate(over="ignore", invalid="ignore"):
-        if len(given) == len(factors):
+        if chained:
+            for wave, rows, before in _waves(frame.position):
+                if wave:
+                    given[previous][rows] = codes[before]
+                choose(rows)
+        else:
             for start in range(0, len(frame), BLOCK):
-                choose(slice(start, start + BLOCK), {})
-            return codes
-        size, none = frame.size(term), frame.size(chained[0]) - 1
-        sums = np.zeros(len(frame), np.int64)  # of the codes that a row's chain has before it
-        for wave, rows, before in _waves(frame.position):
-            if wave:
-                sums[rows] = sums[before] + codes[before]
-            seen = {
-                chained[0]: codes[before] if wave else np.full(len(rows), none),
-                chained[1]: earlier_code(sums[rows], np.full(len(rows), wave), size),
-            }
-            choose(rows, {parent: seen[parent] for parent in chained if parent in factors})
+                choose(slice(start, start + BLOCK))
     return codes
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from relift.encoding.encoders import Bins
 from relift.encoding.notation import SECONDS_PER_DAY, Notation
-from relift.model.blueprint import Blueprint, Catalogue, Reach, mean_resolution
+from relift.model.blueprint import Blueprint, Catalogue, Reach
 from relift.model.terms import POSITION, POSITION_EDGES, ROW, Term
 from relift.tables.arrays import Floats, Ints, Mask
 
@@ -57,12 +57,7 @@ class Frame:
             return self.codes[term].take(rows)
         if term == POSITION:
             return np.searchsorted(POSITION_EDGES, self.position[rows], side="right")
-        step, onward = term.path[0], term.onward
-        if step.way == "earlier":
-            codes = self[onward].astype(np.int64)
-            before = np.cumsum(codes) - codes
-            sums = before - before[np.arange(len(self)) - self.position]
-            return earlier_code(sums[rows], self.position[rows], self.size(onward))
+        onward = term.onward
         frame, reached = self._step(term, rows)
         there = reached != NO_ROW
         if there.all():
@@ -145,13 +140,6 @@ def concatenated(chunks: Sequence[Frame]) -> Frame:
         dict(first.parents),
         {link: np.concatenate([c.parent_rows[link] for c in chunks]) for link in first.parent_rows},
     )
-
-
-def earlier_code(sums: Ints, counts: Ints, size: int) -> Ints:
-    """The level of the mean of `counts` codes, or `na` for none."""
-    resolution = mean_resolution(size)
-    levels = sums * resolution // np.maximum(counts, 1)
-    return np.where(counts > 0, levels, (size - 1) * resolution + 1)
 
 
 def ranks(groups: Ints) -> Ints:

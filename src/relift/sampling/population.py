@@ -150,6 +150,8 @@ class Population:
         frame, term = self.frames[self._blueprint.links[link].parent], Term("degree", link)
         degree = self._blueprint.degrees[link]
         self._draw(frame, term)
+        for mean in degree.means:
+            self._draw(frame, mean)
         codes = np.maximum(frame[term], 1)
         degrees = np.zeros(len(frame), np.int64)
         for start in range(0, len(frame), CHUNK_ROWS):

@@ -50,9 +50,7 @@ def find_cohorts(
         questions: list[Question] = []
         if most > 1 and (not plan.owner or blueprint.schema.links_to(plan.name)):
             rows = thinned(samples[plan.name], sizes[plan.name], SEARCH_ROWS)
-            questions = _about_children(counter, blueprint, translator, rows, most)
-            left = most // math.prod(len(question.words) for question in questions)
-            questions += _about_columns(counter, blueprint, translator, plan, rows, left)
+            questions = _about_columns(counter, blueprint, translator, plan, rows, most)
         if questions:
             leaf = questions[0].answer
             for question in questions[1:]:
@@ -62,65 +60,6 @@ def find_cohorts(
             plan = structs.replace(plan, cohorts=tuple(map("; ".join, words)))
         plans.append(plan)
     return structs.replace(blueprint, tables=tuple(plans)), expressions
-
-
-def _about_children(
-    counter: Counter, blueprint: Blueprint, translator: Translator, rows: Rows, most: int
-) -> list[Question]:
-    """The mean of the child column in which siblings resemble each other most, if any."""
-    features = [
-        (link, column, translator.code(link.child, column.term))
-        for link in blueprint.schema.links_to(rows.table)
-        if link.name in blueprint.degrees and blueprint.degrees[link.name].most > 2
-        if not (
-            blueprint.plans[link.child].owner == link.name and blueprint.plans[link.child].siblings
-        )
-        or os.environ.get("CHILDMEAN")
-        for column in blueprint.plans[link.child].columns
-        if isinstance(column.encoder, Bins) or column.encoder.size == 3
-    ][:MOST_FEATURES]
-    tallies = counter.tally(
-        [
-            CountQuery(
-                rows,
-                (degree(link), apply("integer", Children(link, "sum", code))),
-                where=apply(">", degree(link), 0),
-            )
-            for link, _, code in features
-        ]
-    )
-    squares = counter.tabulate(
-        [
-            CountQuery(rows, weight=apply("integer", Children(link, "sum", apply("*", code, code))))
-            for link, _, code in features
-        ]
-    )
-    questions = []
-    for (link, column, code), tally, square in zip(features, tallies, squares, strict=True):
-        sizes, sums, parents = (np.asarray(a, np.float64) for a in (*tally.values, tally.counts))
-        children = float(sizes @ parents)
-        total = float(square) - float(sums @ parents) ** 2 / max(children, 1)
-        within = float(square) - float(sums**2 / sizes @ parents)
-        if total <= 0 or children < 2 * parents.sum():
-            continue
-        unexplained = (within / (children - parents.sum())) / (total / (children - 1))
-        gain = -children * math.log(max(unexplained, 1e-6)) - math.log(children) * most
-        order = np.argsort(sums / sizes)
-        levels = min(4, most)
-        cuts = np.searchsorted(
-            np.cumsum((sizes * parents)[order]), children * np.arange(1, levels) / levels
-        )
-        edges = np.unique((sums / sizes)[order][cuts])
-        edges = edges[edges > (sums / sizes).min()] - 1e-9
-        if gain > 0 and len(edges):
-            mean = apply("/", Children(link, "sum", code), degree(link))
-            names = {1: ("low", "high"), 2: ("low", "middle", "high")}.get(
-                len(edges), ("lowest", "low", "high", "highest")
-            )
-            words = tuple(f"{name} mean {link.child}.{column.name}" for name in names)
-            answer = apply("coalesce", Bin(mean, tuple(edges.tolist())), 0)
-            questions.append(Question(answer, words, gain))
-    return sorted(questions, key=lambda question: -question.gain)[:1]
 
 
 def _about_columns(

@@ -18,6 +18,7 @@ from relift.learning.generative.families import FamilyFitter
 from relift.learning.generative.lattice import Slot, connected, slots
 from relift.learning.generative.layout import arrange, check_public
 from relift.learning.generative.links import examine_links
+from relift.learning.generative.means import find_means
 from relift.learning.generative.particles import fit_families
 from relift.learning.generative.scores import independent, surprise
 from relift.learning.generative.survey import sample_of, survey
@@ -31,6 +32,7 @@ import os
 PARTICLES = int(os.environ.get("PMIN", 4_000)), int(os.environ.get("PMAX", 16_000))
 MOST_MATCHED = int(os.environ.get("MATCHED", 8))
 STAGES = 6
+FAMILIES = int(os.environ.get("FAM", 2000))
 
 
 def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
@@ -48,6 +50,7 @@ def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
     blueprint = with_declared_rules(Blueprint(schema, tuple(plans), catalogues, degrees))
     progress.report("Counting", 2, STAGES)
     blueprint = rules.find_gaps(counter, blueprint, samples, found.sizes)
+    blueprint = find_means(counter, blueprint, samples, found.sizes)
     blueprint, cohorts = find_cohorts(counter, blueprint, samples, found.sizes)
     blueprint = connected(blueprint)
     progress.report("Counting", 3, STAGES)
@@ -60,10 +63,24 @@ def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
     progress.report("Counting", STAGES, STAGES)
 
     def particles(table: str) -> int:
-        return int(np.clip(2 * found.sizes[table], *PARTICLES))
+        owner = blueprint.plans[table].owner
+        family = found.usage[owner].mean_degree if owner and blueprint.plans[table].siblings else 1
+        return int(
+            max(np.clip(2 * found.sizes[table], *PARTICLES), min(FAMILIES * family, 100_000))
+        )
 
     rng = np.random.default_rng(seed)
-    return fit_families(blueprint, FamilyFitter(evidence, slots(blueprint), rng), particles, rng)
+    return fit_families(
+        blueprint,
+        FamilyFitter(
+            evidence,
+            slots(blueprint),
+            {k: max(u.mean_degree, 1) for k, u in found.usage.items()},
+            rng,
+        ),
+        particles,
+        rng,
+    )
 
 
 def _with_telling_wishes(

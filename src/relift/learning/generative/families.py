@@ -11,14 +11,14 @@ from relift.learning.generative.fitting import Fit, Grouping
 from relift.learning.generative.lattice import Slot, is_fine
 from relift.learning.generative.scores import held_out_gain, independent, is_function, surprise
 from relift.model.conditionals import Conditional, LogLinear, SparseTable
-from relift.model.terms import EARLIER, PREVIOUS, Term
+from relift.model.terms import PREVIOUS, Term
 from relift.sampling.draws import draw
 from relift.sampling.frame import Frame
 from relift.tables.arrays import Floats, Ints, Mask
 
 import os
 
-PENALTY = float(os.environ.get("PEN", 1.2))
+PENALTY = float(os.environ.get("PEN", 0.5))
 SHORTLIST = int(os.environ.get("SHORT", 28))
 ROUNDS = eval(
     os.environ.get("ROUNDS", "(2, 4, 8)")
@@ -29,14 +29,24 @@ BOOST = float(os.environ.get("BOOST", 1.3))
 SMOOTHING = float(os.environ.get("SMOOTH", 0.3))  # rows, spread over each row of a table
 NEVER = 6.0  # an empty cell is a rule if independence would have put so many rows there
 MOST_RULES = 8
+MOST_FITTED = int(os.environ.get("FITTED", 16000))
+DEFF = float(os.environ.get("DEFF", 0.5))
 
 
 class FamilyFitter:
-    def __init__(self, evidence: Evidence, slots: Sequence[Slot], rng: Generator) -> None:
+    def __init__(
+        self,
+        evidence: Evidence,
+        slots: Sequence[Slot],
+        family_sizes: dict[str, float],
+        rng: Generator,
+    ) -> None:
+        self._family_sizes = family_sizes
         self._evidence, self._rng = evidence, rng
         self._slots = {(slot.table, slot.term): slot for slot in slots}
         self._frame: Frame | None = None
         self._groupings: dict[Term, Grouping] = {}
+        self._rows: Ints = np.zeros(0, np.intp)
 
     def __call__(self, frame: Frame, term: Term) -> Conditional:
         slot = self._slots[frame.table, term]
@@ -48,10 +58,12 @@ class FamilyFitter:
             return LogLinear((prior / prior.sum()).astype(np.float32))
         if frame is not self._frame:
             self._frame, self._groupings = frame, {}
+            typical = len(frame) if frame.typical is None else frame.typical
+            self._rows = np.sort(self._rng.permutation(typical)[:MOST_FITTED])
         return self._log_linear(frame, slot, marginal)
 
     def _grouping(self, frame: Frame, term: Term) -> Grouping:
-        codes = frame[term][: frame.typical]
+        codes = frame.at(term, self._rows)
         known = self._groupings.get(term)
         if known is None or not np.array_equal(known.codes, codes):
             if len(self._groupings) > 4 * SHORTLIST:
@@ -64,8 +76,8 @@ class FamilyFitter:
         tables = {
             p: self._evidence.pair(slot.table, p, term) for p in (*slot.candidates, *slot.fine)
         }
-        chained = [p for p in (term.via(PREVIOUS), term.via(EARLIER)) if p in tables]
-        fit = Fit(prior, len(frame) if frame.typical is None else frame.typical)
+        chained = [p for p in (term.via(PREVIOUS),) if p in tables]
+        fit = Fit(prior, len(self._rows))
         groupings: dict[Term, Grouping] = {}
 
         def grouping(parent: Term) -> Grouping:
@@ -73,24 +85,42 @@ class FamilyFitter:
                 groupings[parent] = self._grouping(frame, parent)
             return groupings[parent]
 
+        def repeated(parent: Term, power: float = DEFF) -> float:
+            """A parent's value is counted once for each child, which overstates the evidence."""
+            if not parent.path or parent.path[0].link not in frame.blueprint.degrees:
+                return 1.0
+            return (
+                self._family_sizes[parent.path[0].link] ** power
+                if parent.path[0].way == "parent"
+                else 1.0
+            )
+
         def gain(parent: Term, foreseen: Floats) -> float:
             counts = tables[parent]
             if parent in slot.fine:
                 rows, codes = np.nonzero(counts)
                 foreseen = np.broadcast_to(foreseen, counts.shape)
                 return held_out_gain(rows, counts[rows, codes], foreseen[rows, codes])
-            return surprise(counts, foreseen * counts.sum(axis=1, keepdims=True), PENALTY)
+            return surprise(
+                counts, foreseen * counts.sum(axis=1, keepdims=True), PENALTY * repeated(parent)
+            )
 
         def add(parent: Term) -> None:
             strict = parent in slot.required or parent in slot.fine or parent in fixing
             counts = tables[parent]
-            allowed = counts > 0 if strict else _allowed(counts)
-            smoothed = (counts + SMOOTHING * prior) * (allowed | ~counts.any(axis=1, keepdims=True))
-            fit.add(parent, grouping(parent), smoothed / smoothed.sum(axis=1, keepdims=True))
+            allowed = counts > 0 if strict else _allowed(counts, repeated(parent, 1))
+            totals = counts.sum(axis=1, keepdims=True)
+            conditional = np.where(totals > 0, counts / np.maximum(totals, 1), prior)
+            caution = (
+                SMOOTHING
+                * max(1.0, len(self._rows) / marginal.sum())
+                * (1 if strict else repeated(parent))
+            )
+            fit.add(parent, grouping(parent), conditional, allowed | (totals == 0), caution)
 
         def redraw() -> None:
             """Siblings' codes come from the family itself, so it is fitted to its own draws."""
-            frame[term] = draw(fit.conditional(), frame, term, self._rng)
+            frame[term] = draw(fit.conditional(), frame, term, self._rng, in_turn=False)
             for parent in chained:
                 groupings.pop(parent, None)
             if any(parent in fit.parents for parent in chained):
@@ -117,7 +147,7 @@ class FamilyFitter:
             if len(fit.parents) > 1:
                 fit.sweep(BOOST)
         for parent in [p for p in shortlist if p not in fit.parents and p not in slot.fine]:
-            allowed = _allowed(tables[parent]) | (prior == 0)
+            allowed = _allowed(tables[parent], repeated(parent, 1)) | (prior == 0)
             if not allowed.all() and len(fit.parents) < sum(ROUNDS) + MOST_RULES:
                 if (fit.foreseen(grouping(parent)) * ~allowed).max() > 1e-6:
                     fit.forbid(parent, grouping(parent), allowed)
@@ -126,13 +156,10 @@ class FamilyFitter:
             chained = [p for p in chained if gain(p, fit.foreseen(grouping(p))) > 0]
             for parent in chained[:1]:
                 add(parent)
-            for round_ in range(CHAIN_ROUNDS if chained else 0):
+            for _ in range(CHAIN_ROUNDS if chained else 0):
+                fit.sweep(BOOST)
                 redraw()
-                if not round_:
-                    for parent in chained[1:]:
-                        add(parent)
-                fit.sweep()
-        for left in reversed(range(SWEEPS if len(fit.parents) > 1 and not chained else 1)):
+        for left in reversed(range(SWEEPS if len(fit.parents) > 1 else 1)):
             fit.sweep(BOOST if left else 1.0)
         return fit.conditional()
 
@@ -165,9 +192,9 @@ class FamilyFitter:
         return best
 
 
-def _allowed(counts: Ints) -> Mask:
+def _allowed(counts: Ints, repeated: float) -> Mask:
     """All cells but the empty ones that chance would not have left empty."""
-    allowed: Mask = (counts > 0) | (independent(counts) < NEVER)
+    allowed: Mask = (counts > 0) | (independent(counts) < NEVER * repeated)
     return allowed
 
 

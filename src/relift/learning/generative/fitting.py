@@ -43,6 +43,7 @@ class _Margin:
     grouping: Grouping
     conditional: Floats | None  # to be reproduced; None if the factor only holds zeros
     factor: Floats
+    caution: float = 0.0
     target: Floats | None = None
 
 
@@ -63,11 +64,18 @@ class Fit:
         conditional: Floats = sums / sums.sum(axis=1, keepdims=True)
         return conditional
 
-    def add(self, parent: Term, grouping: Grouping, conditional: Floats) -> None:
-        """Take a parent. A zero in the conditional that it should give is never drawn."""
-        factor = conditional / np.maximum(self.foreseen(grouping), 1e-9)
-        factor = np.clip(factor, 1 / LARGEST_FACTOR, LARGEST_FACTOR) * (conditional > 0)
-        self._margins[parent] = _Margin(grouping, conditional, factor.astype(np.float32))
+    def add(
+        self, parent: Term, grouping: Grouping, conditional: Floats, allowed: Mask, caution: float
+    ) -> None:
+        """Take a parent, with the conditional that it should give.
+
+        `caution` draws each cell of the factor towards 1 with the weight of so many particles. It
+        keeps the factor from chasing a cell that the other factors do not let it reach.
+        """
+        counts = np.maximum(grouping.counts, 1)[:, None]
+        factor = (conditional * counts + caution) / (self.foreseen(grouping) * counts + caution)
+        factor = np.clip(factor, 1 / LARGEST_FACTOR, LARGEST_FACTOR) * allowed
+        self._margins[parent] = _Margin(grouping, conditional, factor.astype(np.float32), caution)
         self._scale(grouping, self._margins[parent].factor)
 
     def forbid(self, parent: Term, grouping: Grouping, allowed: Mask) -> None:
@@ -89,7 +97,10 @@ class Fit:
                 continue
             if margin.target is None:
                 margin.target = self._target(margin.conditional, margin.grouping.counts)
-            ratio = (margin.target + 0.01) / (margin.grouping.sums(self._weights) + 0.01)
+            ratio = (margin.target + margin.caution) / (
+                margin.grouping.sums(self._weights) + margin.caution * margin.factor + 1e-9
+            )
+            ratio[margin.grouping.counts == 0] = 1
             factor = margin.factor * np.clip(ratio, 1 / LARGEST_STEP, LARGEST_STEP) ** boost
             factor = np.clip(factor, 1 / LARGEST_FACTOR, LARGEST_FACTOR) * (margin.factor > 0)
             step = factor / np.where(margin.factor > 0, margin.factor, 1)
@@ -102,8 +113,12 @@ class Fit:
     def _target(self, conditional: Floats, counts: Ints) -> Floats:
         """The table on the particles' own margin, raked so that all tables agree on the term's."""
         target = conditional * counts[:, None]
+        first = next(iter(self._margins.values()))
+        goal = (
+            self._prior if first.conditional is None else first.grouping.counts @ first.conditional
+        )
         for _ in range(3):
-            target = target * (self._prior / (target.sum(axis=0) + 1e-9))
+            target = target * (goal / (target.sum(axis=0) + 1e-9))
             target *= (counts / (target.sum(axis=1) + 1e-30))[:, None]
         return target
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from relift.model.blueprint import Blueprint, FarLink, TablePlan
-from relift.model.terms import COHORT, EARLIER, POSITION, PREVIOUS, ROW, Step, Term
+from relift.model.terms import COHORT, POSITION, PREVIOUS, ROW, Step, Term
 
 MOST_INHERITED = 64
 MOST_WANTED = 16
@@ -49,7 +49,7 @@ def far_terms(blueprint: Blueprint, far: FarLink) -> tuple[Term, ...]:
 
 
 def is_fine(blueprint: Blueprint, table: str, term: Term) -> bool:
-    if term.kind == "column":
+    if term.kind == "column" and all(step.way != "mean" for step in term.path):
         return blueprint.column_of(table, term).coarse.kind == "group"
     return term.kind == "row"
 
@@ -94,10 +94,9 @@ class _Walk:
         if plan.owner:
             yield from self._degree(plan.owner)
             above = self._known[blueprint.links[plan.owner].parent]
-            near = sorted(
-                (t for t in reversed(above) if len(t.path) < LONGEST_PATH),
-                key=lambda t: len(t.path),
-            )
+            near = [term for term in reversed(above) if len(term.path) < LONGEST_PATH]
+            near.sort(key=lambda term: len(term.path))
+            near = list(dict.fromkeys((*blueprint.degrees[plan.owner].means, *near)))
             known += [term.via(Step("parent", plan.owner)) for term in near[:MOST_INHERITED]]
             known += [POSITION] * plan.siblings
         for far in plan.far:
@@ -125,12 +124,19 @@ class _Walk:
         parent = self._blueprint.links[far.link].parent
         if parent in self._blueprint.public:
             seen.append(ROW.via(Step("parent", far.link)))
+        elif not far.implied:
+            seen += [
+                t.via(Step("parent", far.link)) for t in self._blueprint.degrees[far.link].means
+            ]
         self._known[plan.name] += seen[:MOST_INHERITED]
 
     def _degree(self, link: str) -> Iterator[Slot]:
         if link in self._blueprint.degrees:
             parent = self._blueprint.plans[self._blueprint.links[link].parent]
-            yield self._slot(parent.name, Term("degree", link), chained=parent.siblings)
+            degree = Term("degree", link)
+            yield self._slot(parent.name, degree, chained=parent.siblings)
+            for mean in self._blueprint.degrees[link].means:
+                yield self._slot(parent.name, mean, (degree,), chained=parent.siblings)
 
     def _slot(
         self, table: str, term: Term, required: tuple[Term, ...] = (), *, chained: bool
@@ -138,8 +144,10 @@ class _Walk:
         blueprint, known = self._blueprint, self._known[table]
         fine = [other for other in known if is_fine(blueprint, table, other)]
         coarse = [other for other in known if other not in fine] if fine else list(known)
+        if term == Term("column", blueprint.plans[table].ordered_by or ""):
+            chained = False  # these are sorted afterwards
         if chained and not is_fine(blueprint, table, term):
-            coarse += [term.via(PREVIOUS), term.via(EARLIER)]
+            coarse.append(term.via(PREVIOUS))
         known.append(term)
         usable = (other for other in fine if blueprint.size(table, other) <= LARGEST_PARENT)
         return Slot(table, term, tuple(coarse), tuple(usable), required)

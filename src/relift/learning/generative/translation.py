@@ -62,7 +62,7 @@ class Translator:
             onward = self._blueprint.table_after(table, term.path[:1])
             value = self.quantity(onward, term.onward, notation)
             if term.path[0].way == "previous":
-                return self._among_siblings(table, "previous", value)
+                return self._among_siblings(table, value)
             return Parent(self._blueprint.links[term.path[0].link], value)
         encoder = self._blueprint.column_of(table, term).encoder
         assert isinstance(encoder, Bins)
@@ -79,7 +79,7 @@ class Translator:
         return apply("-", self.quantity(table, term), self.quantity(table, other, encoder.notation))
 
     def position(self, table: str) -> Expression:
-        return apply("coalesce", self._among_siblings(table, "position", None), 0)
+        return apply("coalesce", self._among_siblings(table, None), 0)
 
     def _reached(self, table: str, term: Term) -> Expression:
         step = term.path[0]
@@ -92,10 +92,12 @@ class Translator:
                 code = apply("if", apply("=", self.position(onward), 0), code, None)
             return Children(self._blueprint.links[step.link], "max", code)
         if step.way == "previous":
-            return self._among_siblings(table, "previous", code)
-        resolution = mean_resolution(self._blueprint.size(table, term.onward))
-        total = apply("*", self._among_siblings(table, "earlier", code), resolution)
-        return apply("integer", apply("floor", apply("/", total, self.position(table))))
+            return self._among_siblings(table, code)
+        link = self._blueprint.links[step.link]
+        resolution = mean_resolution(self._blueprint.size(onward, term.onward))
+        total = apply("*", apply("integer", Children(link, "sum", code)), 2 * resolution)
+        rounded = apply("/", apply("+", total, degree(link)), apply("*", degree(link), 2))
+        return apply("integer", apply("floor", rounded))
 
     def _own(self, table: str, term: Term) -> Expression:
         blueprint = self._blueprint
@@ -124,7 +126,8 @@ class Translator:
             return coding.group(column, plan.encoder)
         return coding.code(column, plan.encoder)
 
-    def _among_siblings(self, table: str, function: str, value: Expression | None) -> Expression:
+    def _among_siblings(self, table: str, value: Expression | None) -> Expression:
+        """The value in the previous sibling or, without one, the row's position."""
         plan = self._blueprint.plans[table]
         assert plan.owner
         owner = self._blueprint.links[plan.owner]
@@ -134,7 +137,7 @@ class Translator:
         window = (
             Siblings("position", group, order)
             if value is None
-            else Siblings("previous" if function == "previous" else "earlier", group, order, value)
+            else Siblings("previous", group, order, value)
         )
         return apply("if", linked(owner), window, None) if plan.unowned else window
 
