@@ -4,6 +4,7 @@ Nothing here reads data: a query is judged by its expressions and the schema.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import structs
 
@@ -74,6 +75,7 @@ def _check_public(units: Units, expression: Expression) -> None:
             raise UnsafeQuery(f"Through {part.link.name}, a public row would depend on many units.")
 
 
+@lru_cache(maxsize=1 << 14)  # thousands of candidate tables share a few dozen expressions
 def _local(units: Units, table: str, expression: Expression) -> Expression:
     def within(*operands: Expression) -> tuple[Expression, ...]:
         return tuple(_local(units, table, operand) for operand in operands)

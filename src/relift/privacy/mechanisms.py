@@ -9,7 +9,7 @@ from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
-import opendp.prelude as dp
+from opendp import domains, measurements, measures, metrics, mod
 
 from relift.errors import ReliftError
 from relift.privacy.ledger import Mechanism, Release
@@ -33,7 +33,7 @@ class Account:
     def __init__(self, rho: float, delta: float) -> None:
         self._rho, self._delta = rho, delta
         self.releases: tuple[Release, ...] = ()
-        dp.enable_features("contrib")
+        mod.enable_features("contrib")
 
     @property
     def rho_left(self) -> float:
@@ -48,7 +48,7 @@ class Account:
     ) -> tuple[Ints, float]:
         """Counts with discrete Gaussian noise, and its scale. The sensitivity is in L2 norm."""
         scale = _gaussian_scale(sensitivity, rho)
-        mechanism = dp.m.make_gaussian(_integers(), dp.l2_distance(T="f64"), scale)
+        mechanism = measurements.make_gaussian(_integers(), metrics.l2_distance(T="f64"), scale)
         self._book(purpose, "gaussian", sensitivity, scale, mechanism.map(float(sensitivity)))
         return np.array(mechanism(counts.astype(np.int64)), np.int64), scale
 
@@ -66,12 +66,12 @@ class Account:
         """
         (changed, norm), (rho, delta) = sensitivity, cost
         scale = _gaussian_scale(norm, rho)
-        domain = dp.map_domain(dp.atom_domain(T=str), dp.atom_domain(T="i64"))
-        metric = dp.l02inf_distance(dp.absolute_distance(T="i64"))
+        domain = domains.map_domain(domains.atom_domain(T=str), domains.atom_domain(T="i64"))
+        metric = metrics.l02inf_distance(metrics.absolute_distance(T="i64"))
         least = norm + 1 - scale * NormalDist().inv_cdf(delta / changed)
         for attempt in range(50):  # OpenDP's bound on the tail is a little above the normal's
             threshold = math.ceil(least * 1.01**attempt)
-            mechanism = dp.m.make_gaussian_threshold(domain, metric, scale, threshold)
+            mechanism = measurements.make_gaussian_threshold(domain, metric, scale, threshold)
             rho_spent, delta_spent = mechanism.map((changed, norm, norm))
             if delta_spent <= delta:
                 self._book(purpose, "threshold", norm, scale, rho_spent, delta_spent)
@@ -84,8 +84,11 @@ class Account:
     def best(self, scores: Sequence[int], sensitivity: int, rho: float, purpose: Purpose) -> int:
         """The index of a high score, by the exponential mechanism. Each moves by the sensitivity."""
         scale = MARGIN * sensitivity / math.sqrt(2 * rho)
-        mechanism = dp.m.make_noisy_max(
-            _integers(), dp.linf_distance(T="i64"), dp.zero_concentrated_divergence(), scale
+        mechanism = measurements.make_noisy_max(
+            _integers(),
+            metrics.linf_distance(T="i64"),
+            measures.zero_concentrated_divergence(),
+            scale,
         )
         self._book(purpose, "selection", sensitivity, scale, mechanism.map(sensitivity))
         return int(mechanism(np.array(scores, np.int64)))
@@ -105,7 +108,7 @@ class Account:
 
 
 def _integers() -> Any:
-    return dp.vector_domain(dp.atom_domain(T="i64"))
+    return domains.vector_domain(domains.atom_domain(T="i64"))
 
 
 def _gaussian_scale(sensitivity: float, rho: float) -> float:

@@ -12,7 +12,7 @@ from relift.errors import ReliftError
 from relift.privacy.budget import Privacy
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Units:
     """Which unit each private row belongs to. `units_of` makes one, or refuses the schema."""
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
-from relift.learning.private.histograms import runs_of_equal_weight
+from relift.learning.private.pieces import runs_of_equal_weight
 from relift.tables.arrays import Floats, Ints, Mask
 
 SMOOTHNESS = 0.3  # values this far apart in rank, of a whole range of 1, still behave alike
@@ -24,14 +25,25 @@ class Axis:
         return len(self.shares)
 
     @cached_property
+    def ranks(self) -> Floats:
+        """The middle of each code in the order, from 0 to 1."""
+        shares = self.shares * ~self.special + 1e-9
+        ranks: Floats = (np.cumsum(shares) - shares / 2) / shares.sum()
+        return ranks
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Normal scores. The product of two terms' scores is the shape of a plain correlation."""
+        scores = np.array([NormalDist().inv_cdf(rank) for rank in np.clip(self.ranks, 0.01, 0.99)])
+        return scores * ~self.special
+
+    @cached_property
     def smooth(self) -> Floats:
         """The prior covariance of an effect on the ordinary codes."""
         ordinary = ~self.special
         if not self.ordered:
             return np.diag(ordinary * 0.7)
-        shares = self.shares * ordinary + 1e-9
-        ranks = (np.cumsum(shares) - shares / 2) / shares.sum()
-        near = np.exp(-0.5 * (np.subtract.outer(ranks, ranks) / SMOOTHNESS) ** 2)
+        near = np.exp(-0.5 * (np.subtract.outer(self.ranks, self.ranks) / SMOOTHNESS) ** 2)
         covariance: Floats = near * np.outer(ordinary, ordinary)
         return covariance
 

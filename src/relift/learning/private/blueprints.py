@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from msgspec import structs
+from numpy.random import Generator
 
 from relift import progress
 from relift.encoding.encoders import Categories
@@ -36,7 +37,7 @@ class Outline:
     gauges: dict[str, Gauge]
 
 
-def release_outline(counter: PrivateCounter, split: Split) -> Outline:
+def release_outline(counter: PrivateCounter, split: Split, rng: Generator) -> Outline:
     schema = counter.units.schema
     catalogues = fit_catalogues(counter.public, schema)
     sizes = release_sizes(counter, split)
@@ -45,7 +46,7 @@ def release_outline(counter: PrivateCounter, split: Split) -> Outline:
     bare = Blueprint(schema, tuple(plans), catalogues, {})
     margins: dict[tuple[str, Term], Margin] = {}
     for i, plan in enumerate(progress.track("Releasing domains", list(plans))):
-        plan = examined(plan, bare, gauges[plan.name], split, bare.public)
+        plan = examined(plan, bare, gauges[plan.name], split, rng)
         domains = release_domains(gauges[plan.name], split)
         encoders = {name: encoder for name, (encoder, _) in domains.items()}
         plans[i] = with_columns(plan, encoders, _numberings(bare, plan, domains))

@@ -7,7 +7,7 @@ time, on particles.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,17 +18,24 @@ SWEEPS = 6
 LONGEST_STEP = 2.0
 MARGIN_DOUBT = 0.15  # how far the particles' share of a parent's value may be from the table's
 MISFIT = 0.02  # of a count: tables that nearly contradict each other must not pull for ever
-PRIOR_VARIANCES = (0.5, 0.05, 1.0)  # of the smooth part, the rough part, and that of absent values
+import os
+
+PATTERN_VARIANCE = float(os.environ.get("PAT", 0.5))
+PRIOR_VARIANCES = eval(
+    os.environ.get("PV", "(0.5, 0.05, 1.0)")
+)  # of the smooth part, the rough part, and that of absent values
 
 
 @dataclass(frozen=True)
 class Observation:
-    """A noisy table as shares of its rows. Each code falls in the cell that `*_cells` gives it."""
+    """Noisy shares of a table's rows, with a row for each set of the parent's codes.
+
+    `cells` gives, for each code of the parent and of the term, the flat position in `shares`.
+    """
 
     shares: Floats
     deviation: float
-    parent_cells: Ints
-    term_cells: Ints
+    cells: Ints
 
 
 @dataclass
@@ -37,24 +44,30 @@ class Factor:
 
     parent: Axis
     term: Axis
+    patterns: tuple[Floats, ...] = ()  # shapes that the logs are likely to have
     observations: list[Observation] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.logs: Floats = np.zeros((self.parent.size, self.term.size))
-        self.variances: Floats = np.array(PRIOR_VARIANCES)
+        self.variances: Floats = self.prior_variances
+
+    @property
+    def prior_variances(self) -> Floats:
+        return np.array(PRIOR_VARIANCES + (PATTERN_VARIANCE,) * len(self.patterns))
+
+    @property
+    def strength(self) -> float:
+        """From 0 for no effect to 1 for a strong one."""
+        weights = np.outer(self.parent.shares, self.term.shares)
+        return min(1.0, float((weights * np.abs(self.logs)).sum()))
 
     def observe(self, new: Observation) -> None:
         """Two measurements of the same cells are one, weighted by their precision."""
         for i, old in enumerate(self.observations):
-            if old.shares.shape == new.shares.shape and all(
-                np.array_equal(getattr(old, side), getattr(new, side))
-                for side in ("parent_cells", "term_cells")
-            ):
+            if old.shares.shape == new.shares.shape and np.array_equal(old.cells, new.cells):
                 trust = old.deviation**2 / (old.deviation**2 + new.deviation**2)
                 shares = old.shares + trust * (new.shares - old.shares)
-                self.observations[i] = replace(
-                    new, shares=shares, deviation=new.deviation * trust**0.5
-                )
+                self.observations[i] = Observation(shares, new.deviation * trust**0.5, new.cells)
                 return
         self.observations.append(new)
 
@@ -117,7 +130,7 @@ def _step(factor: Factor, expected: Floats) -> Floats:
     # MacKay's update of each variance, with the prior's value counted as one more observation.
     explained = factor.variances**2 * (signals @ dual @ dual)
     determined = factor.variances * (signals * precision).sum(axis=(1, 2))
-    factor.variances = np.minimum((explained + PRIOR_VARIANCES) / (determined + 1), 25)
+    factor.variances = np.minimum((explained + factor.prior_variances) / (determined + 1), 25)
     step: Floats = np.reshape(logs, factor.logs.shape) - factor.logs
     return np.clip(step, -LONGEST_STEP, LONGEST_STEP)
 
@@ -131,12 +144,10 @@ def _linearised(factor: Factor, expected: Floats) -> tuple[Floats, Floats, Float
     taken_back = np.linalg.solve(total + 1e-9 * np.eye(len(total)), curvature)
     slopes, residuals, blocks = [], [], []
     for seen in factor.observations:
-        rows = np.eye(seen.shares.shape[0])[:, seen.parent_cells]
-        columns = np.eye(seen.shares.shape[1])[:, seen.term_cells]
-        direct = rows[:, None, :, None] * (columns @ curvature).transpose(1, 0, 2)
-        slope = direct - np.tensordot(direct.sum(axis=2), taken_back, (2, 1))
-        slopes.append(slope.reshape(-1, *expected.shape))
-        coarse = rows @ expected @ columns.T
+        members = np.eye(seen.shares.size)[seen.cells]
+        direct = (curvature @ members).transpose(2, 0, 1)
+        slopes.append(direct - np.tensordot(direct.sum(axis=1), taken_back, (1, 1)))
+        coarse = np.tensordot(expected, members).reshape(seen.shares.shape)
         residuals.append((seen.shares - coarse).ravel())
         blocks += [
             np.diag(seen.deviation**2 + (MISFIT * row) ** 2 + 1e-9)
@@ -158,4 +169,5 @@ def _covariances(factor: Factor, slopes: Floats) -> list[Floats]:
         x.smooth @ slopes @ y.smooth,
         slopes * np.outer(x.rough, y.rough),
         x.absent @ slopes @ (y.smooth + y.absent) + x.smooth @ slopes @ y.absent,
+        *(np.multiply.outer(np.tensordot(slopes, shape), shape) for shape in factor.patterns),
     ]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import structs
 from numpy.random import Generator
 
 from relift.encoding.encoders import Bins, Categories
@@ -15,12 +16,13 @@ from relift.learning.private.gauge import typical_norm
 from relift.model.blueprint import Reach
 from relift.model.conditionals import Conditional, LogLinear, SparseTable
 from relift.model.generative import Generative
-from relift.model.terms import EARLIER, PREVIOUS, Term
+from relift.model.terms import PREVIOUS, Term
 from relift.sampling.draws import draw
 from relift.sampling.frame import Frame
-from relift.tables.arrays import Floats
+from relift.tables.arrays import Floats, Ints
 
 PARTICLES = 6_000, 16_000
+STEADYING = 3
 MOST_CANDIDATES = 72  # parents that are considered for one term
 
 
@@ -44,18 +46,20 @@ class Estimate:
         self.axes: dict[tuple[str, Term], Axis] = {}
 
     def observe(self, table: str, parent: Term, term: Term, seen: Observation) -> None:
-        """Take in a table. Its totals also correct the shares of both its terms."""
         factors = self.families[table, term].factors
         if parent not in factors:
-            factors[parent] = Factor(self.axes[table, parent], self.axes[table, term])
+            x, y = self.axes[table, parent], self.axes[table, term]
+            patterns = [np.outer(x.scores, y.scores)] * (x.ordered and y.ordered)
+            patterns += [2 * np.eye(x.size, y.size)] * (parent == term.via(PREVIOUS))
+            factors[parent] = Factor(x, y, tuple(patterns))
         factors[parent].observe(seen)
-        for side, cells, axis in ((parent, seen.parent_cells, 1), (term, seen.term_cells, 0)):
-            if (table, side) in self._margins:
-                variance = seen.shares.shape[axis] * seen.deviation**2
-                totals = seen.shares.sum(axis=axis)
-                self._margins[table, side] = self._margins[table, side].given(
-                    cells, totals, variance
-                )
+
+    def observe_totals(
+        self, table: str, term: Term, cells: Ints, totals: Floats, variance: float
+    ) -> None:
+        """A two-way table's totals also correct the shares of its terms."""
+        if (table, term) in self._margins:
+            self._margins[table, term] = self._margins[table, term].given(cells, totals, variance)
 
     def refit(self, *, predict: bool) -> Generative:
         def conditional_of(frame: Frame, term: Term) -> Conditional:
@@ -78,10 +82,10 @@ class Estimate:
             self.axes[table, term] = self._axis(table, term, target)
             family.factors = self._known_factors(frame, family.slot)
             family.conditional = LogLinear(target.astype(np.float32))
-        chained = {term.via(PREVIOUS), term.via(EARLIER)}
+        chained = term.via(PREVIOUS) in family.factors
         # Siblings' codes come from the family itself, so it is fitted to its own draws.
-        for _ in range(2 if chained & family.factors.keys() else 1):
-            if chained & family.factors.keys():
+        for _ in range(2 if chained else 1):
+            if chained:
                 frame[term] = draw(family.conditional, frame, term, self._rng)
             parents = [frame[parent][: len(weights)] for parent in family.factors]
             prior = fit(target, list(family.factors.values()), parents, weights)
@@ -89,14 +93,28 @@ class Estimate:
             family.conditional = LogLinear(
                 prior.astype(np.float32), (*family.factors,), (*factors,)
             )
+        if chained:
+            family.conditional = self._steadied(frame, term, family.conditional, target, weights)
         if predict:
-            frame[term] = draw(family.conditional, frame, term, self._rng)
+            if term.via(PREVIOUS) in family.slot.candidates:
+                frame[term] = draw(family.conditional, frame, term, self._rng)
             self._predict(frame, family, family.conditional, weights)
         return family.conditional
 
+    def _steadied(
+        self, frame: Frame, term: Term, fitted: LogLinear, target: Floats, weights: Floats
+    ) -> LogLinear:
+        """Correct the prior until whole chains of siblings, and not one step, give the target."""
+        for _ in range(STEADYING):
+            frame[term] = draw(fitted, frame, term, self._rng)
+            shares = weights @ _chances(frame, fitted, len(weights))
+            prior = fitted.prior * np.clip(target / np.maximum(shares, 1e-12), 0.2, 5) ** 0.8
+            fitted = structs.replace(fitted, prior=(prior / prior.sum()).astype(np.float32))
+        return fitted
+
     def _predict(self, frame: Frame, family: Family, fitted: LogLinear, weights: Floats) -> None:
         rows, slot = len(weights), family.slot
-        chances = fitted.probabilities([frame[parent][:rows] for parent in fitted.parents], rows)
+        chances = _chances(frame, fitted, rows)
         weighted = (chances * weights[:, None]).astype(np.float32)
         far = [far.terms for far in self.blueprint.plans[slot.table].far if slot.term in far.terms]
         known = {*slot.required, *(term for terms in far for term in terms)}
@@ -121,12 +139,12 @@ class Estimate:
         return weights / max(weights.sum(), 1e-9)
 
     def _axis(self, table: str, term: Term, shares: Floats) -> Axis:
-        is_mean = term.path[:1] == (EARLIER,)
-        ordered = is_mean or term.kind in ("degree", "gap", "position")
+        ordered = term.kind in ("degree", "gap", "position")
         if term.kind == "column":
-            ordered |= isinstance(self.blueprint.column_of(table, term).encoder, Bins)
+            encoder = self.blueprint.column_of(table, term).encoder
+            ordered |= isinstance(encoder, Bins)
         special = np.zeros(len(shares), bool)
-        special[0] = term.kind in ("column", "group", "gap") and not is_mean
+        special[0] = term.kind in ("column", "group", "gap")
         special[-1] |= bool(term.path)
         return Axis(shares, ordered, special)
 
@@ -157,3 +175,11 @@ class Estimate:
         cells = np.column_stack([encoder.groups, np.arange(encoder.size)]).astype(np.int32)
         weights = np.maximum(self._margins[table, term].shares, 1e-7).astype(np.float32)
         return SparseTable((Term("group", term.name),), cells, weights)
+
+
+def _chances(frame: Frame, fitted: LogLinear, rows: int) -> Floats:
+    odds = np.tile(fitted.prior.astype(np.float64), (rows, 1))
+    for parent, factor in zip(fitted.parents, fitted.factors, strict=True):
+        odds *= factor.take(frame[parent][:rows], axis=0)
+    chances: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return chances

@@ -12,6 +12,7 @@ from relift.privacy.mechanisms import Purpose
 from relift.tables.arrays import Floats, Ints
 
 CROWDING = 0.35  # the chance, roughly, that two rows of a unit fall in one cell
+SCORED_ROWS = 1.5  # what a unit may weigh in a selection, where less is more for its noise
 
 
 def typical_norm(rows: Floats | Ints) -> Floats:
@@ -28,20 +29,19 @@ class Gauge:
     rows: float
     bound: float = 1.0
     kept: float = 1.0
+    scored: float = 1.0  # the share of the rows that selection sees
 
     @property
     def is_single(self) -> bool:
         return self.counter.units.is_single(self.table)
 
-    @property
-    def most_rows(self) -> float:
-        """The number of rows at which a typical unit reaches the bound."""
-        linear = 1 - CROWDING
-        return float((np.sqrt(linear**2 + 4 * CROWDING * self.bound**2) - linear) / (2 * CROWDING))
-
     def deviation(self, rho: float) -> float:
         """The noise, as a share of the rows, in each cell of a table that costs ρ."""
         return float(self.bound / np.sqrt(2 * rho) / (self.rows * self.kept))
+
+    def selection_noise(self, rho: float) -> float:
+        """The scale, in rows, of the noise in a selection that costs ρ."""
+        return float((1 if self.is_single else 2 * SCORED_ROWS) / np.sqrt(2 * rho))
 
     def query(self, *sides: tuple[Expression, int]) -> CountQuery:
         return CountQuery(Rows(self.table), tuple(s[0] for s in sides), tuple(s[1] for s in sides))

@@ -1,6 +1,5 @@
 """What noisy histograms, each finer than the last, say of a quantity's distribution."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -8,15 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from relift.counting.expressions import Bin, Expression, apply
-from relift.encoding.encoders import EMPTY, Bins
+from relift.encoding.encoders import EMPTY
 from relift.encoding.notation import Notation
 from relift.learning.private.grids import FEW_TICKS, round_cuts, ticks_per_unit
 from relift.privacy.counter import Noisy
-from relift.tables.arrays import Floats, Ints, Mask
+from relift.tables.arrays import Floats, Mask
 
 # In standard deviations of the noise: a cell shows by itself, or beside one that does, or stays.
 ALONE, BESIDE, STAYS = 4.5, 1.0, 3.0
-MOST_BINS = 24
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,12 @@ class Histogram:
         return sum(self.ends) - sum(self.lows) == len(self.lows)
 
     @property
+    def has_wide_cells(self) -> bool:
+        """Whether much lies in cells that are wide enough to hide rounding."""
+        wide = np.subtract(self.ends, self.lows) >= 5
+        return self.notation.decimals is not None and self.counts[1:] @ wide > 0.2 * self.filled
+
+    @property
     def is_concentrated(self) -> bool:
         """Whether one cell, which could still be cut, holds most of the values."""
         wide = np.subtract(self.ends, self.lows) > FEW_TICKS
@@ -68,7 +72,7 @@ class Histogram:
         cuts = {}
         for i, (low, end) in enumerate(zip(self.lows, self.ends, strict=True)):
             parts = end - low if few else round(self.counts[i + 1] * pieces / self.filled + 0.2)
-            clear = self.counts[i + 1] / self._deviations[i + 1]
+            clear = self.counts[i + 1] / self.deviations[i + 1]
             if end - low <= 5 and clear > (STAYS if low < 0 else STAYS * (end - low)):
                 parts = end - low  # codes and small counts, whose neighbours say little of them
             cuts[i] = round_cuts(low, end, parts) if parts > 1 else []
@@ -82,64 +86,8 @@ class Histogram:
         }
         return self._cut(cuts, spikes)
 
-    def bins(self) -> tuple[Bins, Floats, Floats]:
-        """The encoder, without the cells that hold only noise, and its codes' counts and variances."""
-        kept = self._credible()
-        counts = np.maximum(self.counts[kept + 1], 1e-6)
-        firsts = runs_of_equal_weight(counts, MOST_BINS)
-        pieces = [self._pieces(i, kept) for i in kept]
-        unit = ticks_per_unit(self.notation)
-        lows, ends, shares = np.concatenate(pieces).T
-        encoder = Bins(
-            self.notation,
-            tuple(sum(map(len, pieces[:first])) for first in firsts),
-            tuple((lows / unit).tolist()),
-            tuple(((ends - 1) / unit).tolist()),
-            (0.0 if self.notation.decimals is None else 1 / unit,) * len(lows),
-            tuple((shares * np.repeat(counts, list(map(len, pieces)))).tolist()),
-        )
-        variances = self._deviations**2
-        return (
-            encoder,
-            np.append(self.counts[EMPTY], np.add.reduceat(counts, firsts)),
-            np.append(variances[EMPTY], np.add.reduceat(variances[kept + 1], firsts)),
-        )
-
-    def _credible(self) -> Ints:
-        """The cells that are clearly filled, and the faint ones that their neighbours vouch for."""
-        clear = self.counts[1:] / self._deviations[1:]
-        widths = np.subtract(self.ends, self.lows, dtype=float)
-        density = self.counts[1:] / widths
-        touches = np.equal(self.ends[:-1], self.lows[1:])
-        kept = clear >= min(STAYS, clear.max())
-        for _ in range(2):
-            offered = np.where(kept, density, np.inf)
-            below = np.append(np.inf, np.where(touches, offered[:-1], np.inf))
-            above = np.append(np.where(touches, offered[1:], np.inf), np.inf)
-            beside = np.minimum(below, above)
-            is_tail = (widths > 5) & np.isfinite(beside)
-            kept |= (clear > BESIDE) & (is_tail | (density > 0.15 * beside))
-        return np.flatnonzero(kept)
-
-    def _pieces(self, i: int, kept: Ints) -> Floats:
-        """The low, end and share of each part of a cell. An outermost cell thins out."""
-        low, end = self.lows[i], self.ends[i]
-        edges = [low + (end - low) * part // 4 for part in range(5)]
-        if end - low < 8 or len(kept) < 3:
-            return np.array([[low, end, 1]], float)
-        parts = list(pairwise(edges))
-        shares = self._shares(i, parts, {})
-        if i in (kept[0], kept[-1]):
-            inner = kept[1] if i == kept[0] else kept[-2]
-            ratio = self.counts[inner + 1] / (self.ends[inner] - self.lows[inner])
-            ratio /= max(self.counts[i + 1], 1e-6) / (end - low)
-            fall = np.clip(ratio, 1, 1e4) ** -(0.6 * np.arange(4))
-            shares = (fall[::-1] if i == kept[0] else fall) / fall.sum()
-            return np.column_stack([np.array(parts, float), shares])[shares > 0.02]
-        return np.column_stack([np.array(parts, float), shares])
-
     @property
-    def _deviations(self) -> Floats:
+    def deviations(self) -> Floats:
         return np.sqrt(np.maximum(np.diag(self.covariance), 1e-12))
 
     def _cut(self, cuts: Mapping[int, list[int]], spikes: Mapping[int, float]) -> "Histogram":
@@ -148,19 +96,19 @@ class Histogram:
         split, doubt = np.zeros((size, self.size)), np.zeros((size, size))
         split[EMPTY, EMPTY], place = 1, 1
         for i, parts in enumerate(cells):
-            shares, block = self._shares(i, parts, spikes), slice(place, place + len(parts))
+            shares, block = self.shares(i, parts, spikes), slice(place, place + len(parts))
             split[block, i + 1] = shares
-            count = max(self.counts[i + 1], self._deviations[i + 1])
+            count = max(self.counts[i + 1], self.deviations[i + 1])
             doubt[block, block] = count**2 * _doubt(shares)
             place += len(parts)
         lows, ends = zip(*(part for parts in cells for part in parts), strict=True)
         covariance = split @ self.covariance @ split.T + doubt
         return Histogram(self.notation, lows, ends, split @ self.counts, covariance)
 
-    def _shares(self, i: int, parts: list[tuple[int, int]], spikes: Mapping[int, float]) -> Floats:
+    def shares(self, i: int, parts: list[tuple[int, int]], spikes: Mapping[int, float]) -> Floats:
         """How a cell is expected to divide: its density leans towards that of its neighbours."""
         lows, ends = np.array(self.lows, float), np.array(self.ends, float)
-        density = np.maximum(self.counts[1:], self._deviations[1:]) / np.maximum(ends - lows, 1)
+        density = np.maximum(self.counts[1:], self.deviations[1:]) / np.maximum(ends - lows, 1)
         smooth = (ends - lows > 1) | (np.arange(len(lows)) == i)
         middles = [(low + end) / 2 for low, end in parts]
         lean = np.interp(middles, (lows + ends)[smooth] / 2, np.log(density[smooth] / density[i]))
@@ -221,13 +169,3 @@ def located(
 
 def _beside(kept: Mask) -> Mask:
     return np.convolve(kept, [1, 0, 1])[1:-1] > 0
-
-
-def runs_of_equal_weight(weights: Floats, most: int) -> list[int]:
-    """The starts of at most `most` runs, made by joining the lightest neighbours first."""
-    starts, totals = list(range(len(weights))), [float(weight) for weight in weights]
-    while len(starts) > most:
-        i = min(range(len(starts) - 1), key=lambda i: math.prod(totals[i : i + 2]))
-        totals[i : i + 2] = [totals[i] + totals[i + 1]]
-        del starts[i + 1]
-    return starts

@@ -8,6 +8,7 @@ from relift import progress
 from relift.learning.private.blueprints import release_outline
 from relift.learning.private.families import Estimate
 from relift.learning.private.rounds import ROUNDS, spend_round
+from relift.learning.private.siblings import measure_likeness
 from relift.learning.private.split import Split
 from relift.model.generative import Generative
 from relift.privacy.counter import PrivateCounter
@@ -18,10 +19,14 @@ def learn_private(
     counter: PrivateCounter, split: Split, seed: int
 ) -> tuple[Generative, tuple[Contribution, ...]]:
     """The model, and each private table's bound and noise. The counter is the only way to data."""
-    estimate = Estimate(release_outline(counter, split), np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    estimate = Estimate(release_outline(counter, split, rng), rng)
     for done in progress.track("Selecting and measuring", range(ROUNDS)):
         estimate.refit(predict=True)
-        spend_round(counter, estimate, counter.rho_left / (ROUNDS - done), not done)
+        if not done:
+            measure_likeness(estimate, split.likeness)
+            estimate.refit(predict=True)
+        spend_round(counter, estimate, counter.rho_left / (ROUNDS - done))
     contributions = tuple(_contribution(estimate, table, split) for table in estimate.gauges)
     return estimate.refit(predict=False), contributions
 

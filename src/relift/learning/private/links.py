@@ -1,10 +1,10 @@
 """Release how the links are used: how often they are set, their diamonds, and popular rows."""
 
-from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
 from msgspec import structs
+from numpy.random import Generator
 
 from relift.counting.coding import as_text
 from relift.counting.expressions import Expression, Parent, apply, flag, linked
@@ -12,10 +12,10 @@ from relift.database.schema import Link, Schema
 from relift.learning.generative.layout import Usage, diamonds, with_scopes
 from relift.learning.generative.translation import Translator
 from relift.learning.private.gauge import Gauge
-from relift.learning.private.margins import EVIDENT, shrunk
+from relift.learning.private.margins import EVIDENT, plausible, shrunk
 from relift.learning.private.sizes import Sizes
 from relift.learning.private.split import LINKS, Split
-from relift.model.blueprint import Blueprint, Catalogue, FarLink, Scope, TablePlan
+from relift.model.blueprint import Blueprint, FarLink, Scope, TablePlan
 from relift.model.terms import ROW, Step
 from relift.tables.arrays import Floats
 
@@ -48,18 +48,14 @@ def release_usage(sizes: Sizes, split: Split) -> dict[str, Usage]:
 
 
 def examined(
-    plan: TablePlan,
-    blueprint: Blueprint,
-    gauge: Gauge,
-    split: Split,
-    public: Mapping[str, Catalogue],
+    plan: TablePlan, blueprint: Blueprint, gauge: Gauge, split: Split, rng: Generator
 ) -> TablePlan:
     """The plan with its far links confined to the unit, and with their rows' popularity."""
     schema, links = blueprint.schema, []
     for far in plan.far:
         link = schema.link(far.link)
-        if link.parent in public:
-            popularity = _popularity(gauge, Translator(blueprint), link, public[link.parent], split)
+        if link.parent in blueprint.public:
+            popularity = _popularity(gauge, blueprint, link, split, rng)
             links.append(structs.replace(far, popularity=popularity))
             continue
         scopes = diamonds(schema, list(blueprint.tables), plan, far)
@@ -99,9 +95,10 @@ def _same_row(schema: Schema, first: tuple[str, ...], second: tuple[str, ...]) -
 
 
 def _popularity(
-    gauge: Gauge, translator: Translator, link: Link, catalogue: Catalogue, split: Split
+    gauge: Gauge, blueprint: Blueprint, link: Link, split: Split, rng: Generator
 ) -> Floats:
     """Divide the rows among the public table's own columns' values first, and its rows last."""
+    catalogue, translator = blueprint.public[link.parent], Translator(blueprint)
     sides = {
         term: codes
         for term, codes in zip(catalogue.terms, catalogue.codes, strict=True)
@@ -124,6 +121,7 @@ def _popularity(
     # Going back up restores the coarse totals, which the noise of the many fine cells has moved.
     for term, noisy in (*levels, *reversed(levels[:-1])):
         expected = np.bincount(sides[term], weights)
-        believed = shrunk(noisy.counts[:-1], noisy.deviation, expected)
+        seen = noisy.counts[:-1], noisy.deviation, expected
+        believed = plausible(*seen, rng) if term == ROW else shrunk(*seen)
         weights = weights * (believed / np.maximum(expected, 1e-300))[sides[term]]
     return weights.astype(np.float32)

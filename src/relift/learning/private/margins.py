@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 
 from relift.encoding.encoders import EMPTY
 from relift.tables.arrays import Floats, Ints
 
 EVIDENT = 2.5  # standard deviations above zero, for a value that may well never occur
-LOG_SPREAD = 1.8  # how unequal the popularity of many values usually is
+LOG_SPREAD = 2.1  # how unequal the popularity of many values usually is
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,22 @@ def shrunk(noisy: Floats, deviation: float, expected: Floats) -> Floats:
 
     A count that stands out of the noise is believed, and the others stay near their expectation.
     """
+    points, chances = _posterior(noisy, deviation, expected)
+    means: Floats = (chances * points).sum(axis=1) * (expected > 0)
+    return means
+
+
+def plausible(noisy: Floats, deviation: float, expected: Floats, rng: Generator) -> Floats:
+    """A draw from the same posterior. Its counts are as unequal as real ones; the means are not."""
+    points, chances = _posterior(noisy, deviation, expected)
+    drawn = (chances.cumsum(axis=1)[:, :-1] < rng.random((len(noisy), 1))).sum(axis=1)
+    return points[np.arange(len(noisy)), drawn] * (expected > 0)
+
+
+def _posterior(noisy: Floats, deviation: float, expected: Floats) -> tuple[Floats, Floats]:
+    """For each count, points that cover both its prior and its likelihood, and their chances."""
     near = np.linspace(-3, 3, 13)
     typical = np.log(np.maximum(expected, 1e-9))[:, None] - LOG_SPREAD**2 / 2
-    # The integral needs points both where the prior is and where the likelihood is.
     prior_points = np.exp(typical + LOG_SPREAD * near)
     points = np.hstack([prior_points, noisy[:, None] + deviation * near])
     points = np.sort(np.maximum(points, prior_points[:, :1]), axis=1)
@@ -88,5 +102,4 @@ def shrunk(noisy: Floats, deviation: float, expected: Floats) -> Floats:
     logs -= 0.5 * ((points - noisy[:, None]) / deviation) ** 2
     weights = np.exp(logs - logs.max(axis=1, keepdims=True)) * np.gradient(np.log(points), axis=1)
     weights += 1e-300
-    means: Floats = (weights * points).sum(axis=1) / weights.sum(axis=1)
-    return means * (expected > 0)
+    return points, weights / weights.sum(axis=1, keepdims=True)

@@ -20,11 +20,11 @@ from relift.encoding.stored import arrow_type
 from relift.learning.private.gauge import Gauge
 from relift.privacy.counter import Noisy
 
-Reading: TypeAlias = Notation | Categories | Placeholder | Literal["text"]
+Reading: TypeAlias = Notation | Categories | Placeholder | Literal["text", "codes"]
 MOST_DECIMALS = 6
 LIKELY, UNLIKELY = 3.0, 4.5  # standard deviations that a usual and an unusual pattern must show
 EMPTY, TEXT, FIRST_NOTATION = 0, 1, 2
-PADDED, POINT_ZERO, FIRST_DECIMALS = 1, 2, 3
+TWO_DIGITS, PADDED, POINT_ZERO, FIRST_DECIMALS = 1, 2, 3, 4
 RETRY = 4  # times the budget, for a column so sparse that the first look showed nothing
 
 
@@ -111,7 +111,11 @@ def _form(column: Column) -> Expression:
 
 
 def _digits(column: Column, notation: Notation) -> Expression:
-    patterns = [("^[-+]?0[0-9]+$", PADDED), ("^[-+]?[0-9]+[.]0$", POINT_ZERO)]
+    patterns = [
+        ("^0[0-9]$", TWO_DIGITS),
+        ("^[-+]?0[0-9]+$", PADDED),
+        ("^[-+]?[0-9]+[.]0$", POINT_ZERO),
+    ]
     if notation.format:
         patterns.pop()
     for decimals in range(MOST_DECIMALS + 1, 0, -1):
@@ -144,8 +148,8 @@ def _unseen(column: Column) -> Reading:
 def _with_precision(column: Column, notation: Notation, noisy: Noisy) -> Reading:
     shown = noisy.counts > UNLIKELY * noisy.deviation
     shown[1 + np.argmax(noisy.counts[1:])] |= noisy.counts[1:].max() > LIKELY * noisy.deviation
-    if shown[PADDED] and column.declared.kind is None:
-        return "text"  # codes, such as 01
+    if column.declared.kind is None and (shown[TWO_DIGITS] or shown[PADDED]):
+        return "text" if shown[PADDED] else "codes"  # with leading zeros, these are no amounts
     written = np.flatnonzero(shown[FIRST_DECIMALS:])
     if not shown[1:].any():
         return structs.replace(notation, decimals=2 * (column.storage in ("float", "decimal")))

@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relift.counting.expressions import Expression
+from relift.counting.expressions import Expression, apply, flag
 from relift.encoding.encoders import Bins
 from relift.encoding.notation import Notation
 from relift.learning.private.gauge import Gauge
-from relift.learning.private.grids import grid, ticks_per_unit
+from relift.learning.private.grids import LARGEST_TICK, grid, ticks_per_unit
 from relift.learning.private.histograms import Histogram, cell_code, located
 from relift.learning.private.margins import Margin
+from relift.learning.private.pieces import NO_HEAPS, encoded
 from relift.privacy.mechanisms import Purpose
 
 # Of one column's budget. What a column does not need is left for the two-way tables.
-LOCATING, SPIKES, NARROWING, FIRST_CUT, LAST_CUT = 0.08, 0.08, 0.04, 0.2, 0.6
+LOCATING, SPIKES, NARROWING, FIRST_CUT, LAST_CUT, HEAPS = 0.08, 0.08, 0.04, 0.2, 0.6, 0.04
+# What people round to, in ticks of a number and in seconds. Each step divides the next.
+NUMBER_STEPS, CLOCK_STEPS = (1, 5, 10, 100, 1000, 10_000), (1, 60, 300, 900, 1800, 3600)
 RETRY = 4  # times the budget, where the first look showed nothing
 MOST_SPIKES = 40
 MOST_NARROWINGS = 4
@@ -33,8 +36,14 @@ class Quantity:
     high: float | None = None
 
     @property
-    def is_declared(self) -> bool:
-        return self.low is not None and self.high is not None
+    def steps(self) -> tuple[int, ...]:
+        if self.notation.kind == "number":
+            return NUMBER_STEPS
+        return (1, *(step * ticks_per_unit(self.notation) for step in CLOCK_STEPS[1:]))
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.notation.kind == "time" or self.low is not None and self.high is not None
 
 
 def release_quantities(
@@ -53,11 +62,10 @@ def release_quantities(
         narrow = {q: h for q, h in found.items() if h.is_concentrated}
         found |= _cut(gauge, narrow, NARROWING * rho, stage)
     found |= _cut(gauge, {q: h for q, h in found.items() if not h.is_exact}, FIRST_CUT * rho, stage)
-    released = {}
-    for quantity, histogram in _cut(gauge, found, LAST_CUT * rho, stage).items():
-        bins, counts, variances = histogram.bins()
-        released[quantity.name] = bins, Margin.of_counts(counts, variances, gauge.rows)
-    return released
+    found = _cut(gauge, found, LAST_CUT * rho, stage)
+    wide = [q for q, h in found.items() if q.notation.kind != "date" and h.has_wide_cells]
+    heaps = _heaps(gauge, wide, HEAPS * rho, stage)
+    return {q.name: encoded(h, gauge.rows, heaps.get(q, NO_HEAPS)) for q, h in found.items()}
 
 
 def _names(quantities: Iterable[Quantity]) -> str:
@@ -76,7 +84,7 @@ def _locate(
     return {
         q: histogram
         for (q, edges), noisy in zip(grids.items(), tables, strict=True)
-        if (histogram := located(q.notation, edges, noisy, declared=q.is_declared))
+        if (histogram := located(q.notation, edges, noisy, declared=q.is_bounded))
     }
 
 
@@ -99,3 +107,32 @@ def _spikes(
     ticks = np.array(values, float) * ticks_per_unit(quantity.notation)
     commonest = np.argsort(-votes.counts)[:MOST_SPIKES]
     return {round(ticks[i]): votes.counts[i] for i in commonest if np.isfinite(ticks[i])}
+
+
+def _heaps(
+    gauge: Gauge, quantities: Sequence[Quantity], rho: float, stage: str
+) -> dict[Quantity, dict[int, float]]:
+    """The share of values that were rounded to each step, as people round what they estimate."""
+    queries = [gauge.query((_roundness(q), len(q.steps) + 1)) for q in quantities]
+    what = f"round values of {_names(quantities)}"
+    heaps = {}
+    for quantity, noisy in zip(
+        quantities, gauge.measure(queries, [rho] * len(queries), stage, what), strict=True
+    ):
+        steps, shares, by_chance = quantity.steps, {}, 0.0
+        for step, larger, count in zip(steps, (*steps[1:], np.inf), noisy.counts[1:], strict=True):
+            stays = 1 - step / larger  # of the multiples of this step, those of no larger one
+            if step == 1 or count - by_chance * stays > 3 * noisy.deviation:
+                shares[step] = max(count / stays - by_chance, 0.1 * noisy.deviation)
+            by_chance = (by_chance + shares.get(step, 0.0)) * (1 - stays)
+        heaps[quantity] = shares
+    return heaps
+
+
+def _roundness(quantity: Quantity) -> Expression:
+    """The number of steps that divide the value; 0 for an empty cell or a huge value."""
+    unit = ticks_per_unit(quantity.notation)
+    size = apply("abs", quantity.value)
+    usable = apply("if", apply("<", size, float(LARGEST_TICK / unit)), size, None)
+    ticks = apply("integer", apply("floor", apply("+", apply("*", usable, float(unit)), 0.5)))
+    return apply("+", *(flag(apply("=", apply("%", ticks, step), 0)) for step in quantity.steps))

@@ -1,6 +1,7 @@
 """Select the two-way tables that the model gets most wrong, and measure them."""
 
 import collections
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from relift.counting.query import CountQuery
 from relift.learning.generative.translation import Translator
 from relift.learning.private.factors import Observation
 from relift.learning.private.families import Estimate
+from relift.learning.private.gauge import SCORED_ROWS
 from relift.learning.private.split import FOR_SELECTION, SELECTION, TABLES
 from relift.model.terms import Term
 from relift.privacy.counter import PrivateCounter
@@ -21,7 +23,7 @@ from relift.tables.arrays import Ints
 
 T = lambda name, default: eval(os.environ.get(name, repr(default)))
 ROUNDS = T("ROUNDS", 3)
-MOST_CELLS = 400
+MOST_CELLS = 20  # along one side of a table
 
 
 @dataclass(frozen=True)
@@ -54,22 +56,36 @@ class Option:
     candidate: Candidate
 
 
-def spend_round(counter: PrivateCounter, estimate: Estimate, rho: float, first: bool) -> None:
+@dataclass(frozen=True)
+class Terms:
+    """The terms on which one pool's tables are offered for selection."""
+
+    for_selecting: float  # ρ for each pick
+    for_measuring: float
+    one_each: bool  # whether a term gets at most one new parent
+
+
+def spend_round(counter: PrivateCounter, estimate: Estimate, rho: float) -> None:
     """Tables of one row for each unit compete for one budget; each other table has its own."""
     weights = _weights(estimate)
     pools: dict[str, list[Pair]] = collections.defaultdict(list)
     for pair in weights:
         pools["" if estimate.gauges[pair.table].is_single else pair.table].append(pair)
-    claims = {name: _claim(estimate, pairs, weights) for name, pairs in pools.items()}
-    translator = Translator(estimate.blueprint)
+    claims = {
+        name: _claim(estimate, pairs, weights) * (T("MULTI", 1) if name else 1)
+        for name, pairs in pools.items()
+    }
+    translator, hunches = Translator(estimate.blueprint), _hunches(estimate, list(weights))
     for name, pairs in pools.items():
         share = rho * claims[name] / sum(claims.values()) * (1 - 1e-9)
         gauge = max((estimate.gauges[pair.table] for pair in pairs), key=lambda gauge: gauge.rows)
         terms = len({(pair.table, pair.term) for pair in pairs})
         picks = _picks(terms, len(pairs), gauge.deviation(share / terms))
-        each = share * (1 - FOR_SELECTION) / picks
+        each = share / picks
+        offer = Terms(
+            each * FOR_SELECTION, each * (1 - FOR_SELECTION), picks <= T("ONE", 1) * terms
+        )
         heaviest = max(weights[pair] for pair in pairs)
-        one_each = picks <= terms and (first or T("ONE", 1))
         options = [
             option
             for pair in pairs
@@ -77,16 +93,38 @@ def spend_round(counter: PrivateCounter, estimate: Estimate, rho: float, first: 
                 estimate,
                 translator,
                 pair,
-                each,
-                (weights[pair] / heaviest) ** T("IMP", 0.3),
-                one_each,
+                offer,
+                (weights[pair] / heaviest) ** T("IMP", 0.2),
+                hunches[pair],
             )
         ]
         purpose = Purpose(SELECTION, f"{name or 'tables of one row a unit'}: a table to measure")
         candidates = [option.candidate for option in options]
         left = counter.rho_left - share
-        chosen = counter.select(candidates, picks, share * FOR_SELECTION, gauge.most_rows, purpose)
+        chosen = counter.select(candidates, picks, share * FOR_SELECTION, SCORED_ROWS, purpose)
         _measure(estimate, [options[i] for i in chosen], (counter.rho_left - left) * (1 - 1e-9))
+
+
+def _hunches(estimate: Estimate, pairs: Sequence[Pair]) -> dict[Pair, float]:
+    """A log prior, which keeps the many unlikely pairs from winning by noise.
+
+    Near terms are likelier parents than far ones, and so are terms that explain others already.
+    """
+
+    def origin(table: str, term: Term) -> tuple[str, Term]:
+        return estimate.blueprint.table_after(table, term.path), term.base
+
+    proven: dict[tuple[str, Term], float] = collections.defaultdict(float)
+    for (table, term), family in estimate.families.items():
+        for parent, factor in family.factors.items():
+            if factor.observations and parent.base != term:
+                for side in (parent, term):
+                    proven[origin(table, side)] += factor.strength
+    return {
+        pair: T("HUB", 1.5) * math.log(0.3 + proven[origin(pair.table, pair.parent)])
+        - T("DIST", 0.8) * len(pair.parent.path)
+        for pair in pairs
+    }
 
 
 def _weights(estimate: Estimate) -> dict[Pair, float]:
@@ -120,25 +158,33 @@ def _options(
     estimate: Estimate,
     translator: Translator,
     pair: Pair,
-    rho: float,
+    offer: Terms,
     importance: float,
-    one_each: bool,
+    hunch: float,
 ) -> list[Option]:
     gauge = estimate.gauges[pair.table]
-    deviation = gauge.deviation(rho)
+    deviation = gauge.deviation(offer.for_measuring)
     predicted = estimate.families[pair.table, pair.term].predicted[pair.parent]
+    bonus = hunch * gauge.selection_noise(offer.for_selecting) / importance
+    axes = [estimate.axes[pair.table, term] for term in (pair.parent, pair.term)]
     options: dict[tuple[int, ...], Option] = {}
-    for finer in T("LEVELS", (0.7, 1.2)):
-        resolution = int(
-            np.clip(round(finer * (T("RES", 8) * deviation) ** -0.5), 2, MOST_CELLS**0.5)
-        )
+    for finer in T("LEVELS", (0.75, 1.2)):
+        side = finer * (T("RES", 8) * deviation) ** -0.5
+        # Between the cells of an ordered term the fit interpolates, so it needs fewer.
         rows, columns = (
-            estimate.axes[pair.table, t].cells(resolution) for t in (pair.parent, pair.term)
+            axis.cells(
+                round(
+                    np.clip(
+                        side * (T("ORD", 0.85) if axis.ordered else T("NOM", 1.4)), 2, MOST_CELLS
+                    )
+                )
+            )
+            for axis in axes
         )
         query = _query(estimate, translator, pair, rows, columns)
         coarse = np.eye(query.shape[0])[:, rows] @ predicted @ np.eye(query.shape[1])[columns]
-        penalty = T("PEN", 0.6) * deviation * coarse.size * gauge.rows * gauge.kept
-        family = (pair.table, pair.term) if one_each else pair
+        penalty = T("PEN", 0.4) * deviation * coarse.size * gauge.rows * gauge.scored - bonus
+        family = (pair.table, pair.term) if offer.one_each else pair
         candidate = Candidate(query, coarse * gauge.rows, penalty, importance, family)
         options[query.shape] = Option(pair, rows, columns, candidate)
     return list(options.values())
@@ -168,10 +214,10 @@ def _measure(estimate: Estimate, options: Sequence[Option], rho: float) -> None:
             [o.candidate.query for o in batch], rhos[places].tolist(), TABLES, what
         )
         for option, noisy in zip(batch, tables, strict=True):
-            seen = Observation(
-                noisy.counts / gauge.rows,
-                noisy.deviation / gauge.rows,
-                option.parent_cells,
-                option.term_cells,
-            )
-            estimate.observe(table, option.pair.parent, option.pair.term, seen)
+            pair, shares = option.pair, noisy.counts / gauge.rows
+            deviation, (height, width) = noisy.deviation / gauge.rows, shares.shape
+            rows, columns = option.parent_cells, option.term_cells
+            cells = rows[:, None] * width + columns
+            estimate.observe(table, pair.parent, pair.term, Observation(shares, deviation, cells))
+            estimate.observe_totals(table, pair.parent, rows, shares.sum(1), width * deviation**2)
+            estimate.observe_totals(table, pair.term, columns, shares.sum(0), height * deviation**2)

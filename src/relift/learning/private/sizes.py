@@ -7,19 +7,24 @@ import numpy as np
 from relift.counting.expressions import Expression, Siblings, apply, degree
 from relift.counting.query import CountQuery, Rows
 from relift.database.schema import Link
-from relift.encoding.encoders import EMPTY, Bins
+from relift.encoding.encoders import Bins
 from relift.encoding.notation import Notation
-from relift.learning.private.gauge import Gauge, typical_norm
+from relift.learning.private.gauge import SCORED_ROWS, Gauge, typical_norm
 from relift.learning.private.grids import degree_grid
 from relift.learning.private.histograms import Histogram, cell_code, located
 from relift.learning.private.margins import Margin
+from relift.learning.private.pieces import encoded
 from relift.learning.private.split import SIZES, Split
 from relift.privacy.counter import Noisy, PrivateCounter
 from relift.privacy.mechanisms import Purpose
 from relift.tables.arrays import Floats
 
 COUNT = Notation()
-BIAS = 0.15  # the error of a table from which clipping took everything, once it is corrected
+import os
+
+BIAS = float(
+    os.environ.get("BIAS", 0.15)
+)  # the error of a table from which clipping took everything, once it is corrected
 NOISY_CELLS = 8.0  # the error of a typical table, in standard deviations of one cell's share
 
 
@@ -109,13 +114,12 @@ def _counts(
     if not exact:
         histogram = histogram.refined(round(np.clip(histogram.filled / first.deviation / 6, 4, 24)))
         histogram = histogram.updated(measure(histogram.code(count), histogram.size, 0.7))
-    bins, counts, variances = histogram.bins()
-    counts[EMPTY], variances[EMPTY] = 0, 1e-9
+    bins, margin = encoded(histogram, gauge.rows)
     if where is not None:  # the units without a row, so that the mean is over all
-        absent = max(gauge.rows - counts.sum(), 1e-6)
+        absent = max(gauge.rows - sum(bins.weights), 1e-6)
         extended = [(0.0, *part) for part in (bins.lows, bins.highs, bins.steps)]
         bins = Bins(COUNT, (0,), *extended, (absent, *bins.weights))
-    return Degrees(bins, Margin.of_counts(counts, variances, gauge.rows))
+    return Degrees(bins, margin.never_empty())
 
 
 def _few(noisy: Noisy) -> Histogram:
@@ -135,4 +139,5 @@ def _bounded(root: Gauge, table: str, unit_sizes: Degrees, split: Split) -> Gaug
     kept = np.minimum(1, bounds[:, None] / norms) @ (sizes * shares) / (sizes @ shares)
     noise = bounds / np.sqrt(2 * split.typical_table) / (rows * kept)
     best = np.argmin(BIAS * (1 - kept) + NOISY_CELLS * noise)
-    return Gauge(root.counter, table, rows, float(bounds[best]), float(kept[best]))
+    scored = root.rows * float(np.minimum(sizes, SCORED_ROWS) @ shares)
+    return Gauge(root.counter, table, rows, float(bounds[best]), float(kept[best]), scored / rows)

@@ -18,7 +18,7 @@ FOR_UNITS, FOR_ONE_WAY = 0.004, float(os.environ.get("ONEWAY", 0.42))  # of ρ
 FOR_SELECTION = float(os.environ.get("SEL", 0.16))  # of what those leave
 # What each one-way release gets, where a column gets 1.
 ONE_TO_ONE, ONE_TO_MANY, UNIT_SIZES, FLAG, POPULARITY = 0.3, 3.0, 0.5, 0.3, 6.0
-CROWDED = 1.5  # for a column of a table in which a unit has many rows
+CROWDED = float(os.environ.get("CROWD", 2))  # for a column of a table in which a unit has many rows
 TABLES_PER_TERM = 2.0
 
 
@@ -84,6 +84,11 @@ class Split:
     @property
     def popularity(self) -> float:
         return POPULARITY * self.column
+
+    @property
+    def likeness(self) -> float:
+        """For how often one term is the same in two siblings."""
+        return float(os.environ.get("LIKE", 0.2)) * self.column
 
     def optional_links(self, table: str) -> list[Link]:
         """The links that a counted row may lack."""

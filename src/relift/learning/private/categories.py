@@ -1,0 +1,112 @@
+"""Release which categories a column has, where the schema does not say."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from relift.counting import coding
+from relift.database.schema import Column
+from relift.encoding.encoders import EMPTY, OTHER, Categories, Encoder
+from relift.errors import warn
+from relift.learning.private.gauge import Gauge
+from relift.learning.private.margins import EVIDENT, Margin
+from relift.learning.private.split import DOMAINS
+from relift.privacy.counter import Noisy
+from relift.privacy.mechanisms import Purpose
+from relift.tables.arrays import Floats
+
+VOTES, RECOUNT = 0.7, 0.25  # of one column's budget
+MOST_CATEGORIES = 5000
+# Values on a public list need no threshold against a single person, only against the noise.
+TWO_DIGIT_CODES = tuple(f"{number:02}" for number in range(-9, 100))
+PAIRS = (("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f"), ("male", "female"))
+OPPOSITES = {
+    case(word): case(other)
+    for pair in PAIRS
+    for word, other in (pair, pair[::-1])
+    for case in (str.lower, str.upper, str.title)
+}
+
+
+def frequencies(gauge: Gauge, encoders: Mapping[Column, Encoder], rhos: list[float]) -> list[Noisy]:
+    queries = [gauge.query((coding.code(column, e), e.size)) for column, e in encoders.items()]
+    names = ", ".join(column.name for column in encoders)
+    return gauge.measure(queries, rhos, DOMAINS, f"frequencies of {names}")
+
+
+def release_categories(
+    gauge: Gauge, texts: Sequence[Column], codes: Sequence[Column], rho: float, delta: float
+) -> dict[Column, tuple[Categories, Margin]]:
+    """The values that enough people share. The rest are counted together as `(other)`."""
+    found = {column: _common_texts(gauge, column, VOTES * rho, delta) for column in texts}
+    found |= _common_codes(gauge, codes, VOTES * rho)
+    encoders = {}
+    for column, (values, _) in found.items():
+        guessed = {OPPOSITES[value] for value in values if value in OPPOSITES} - set(values)
+        encoders[column] = Categories((*values, *sorted(guessed), OTHER), has_other=True)
+    estimates = {}
+    recounts = frequencies(gauge, encoders, [RECOUNT * rho] * len(encoders))
+    for column, noisy in zip(encoders, recounts, strict=True):
+        counts, variances = noisy.counts.copy(), np.full(len(noisy.counts), noisy.deviation**2)
+        if gauge.is_single or column in codes:  # otherwise votes are not counts of rows
+            first = found[column][1]
+            seen = slice(1, 1 + len(first.counts))
+            trust = noisy.deviation**2 / (noisy.deviation**2 + first.deviation**2)
+            counts[seen] += trust * (first.counts - counts[seen])
+            variances[seen] *= 1 - trust
+        estimates[column] = counts, variances
+    rows = np.mean([gauge.rows, *(counts.sum() for counts, _ in estimates.values())])
+    gauge = replace(gauge, rows=max(float(rows), 1.0))
+    return {
+        column: _evident(gauge, column, encoder, len(found[column][0]), *estimates[column])
+        for column, encoder in encoders.items()
+    }
+
+
+def _common_texts(
+    gauge: Gauge, column: Column, rho: float, delta: float
+) -> tuple[list[str], Noisy]:
+    purpose = Purpose(DOMAINS, f"{gauge.table}: categories of {column.name}")
+    query = gauge.query((coding.as_text(column), 0))
+    values, votes = gauge.counter.discover(query, rho, delta, purpose)
+    kept = sorted(i for i in np.argsort(-votes.counts)[:MOST_CATEGORIES] if values[i] != OTHER)
+    return [values[i] for i in kept], Noisy(votes.counts[kept], votes.deviation)
+
+
+def _common_codes(
+    gauge: Gauge, columns: Sequence[Column], rho: float
+) -> dict[Column, tuple[list[str], Noisy]]:
+    """A code far from the others needs more evidence than a small one or a neighbour."""
+    listed = dict.fromkeys(columns, Categories(TWO_DIGIT_CODES))
+    small = np.abs(np.array(TWO_DIGIT_CODES, int)) < 10
+    found = {}
+    for column, noisy in zip(columns, frequencies(gauge, listed, [rho] * len(listed)), strict=True):
+        clear = noisy.counts[1:] / noisy.deviation
+        kept = clear > np.where(small, 2.8, 3.8)
+        for _ in range(3):
+            kept |= (np.convolve(kept, [1, 0, 1], "same") > 0) & (clear > 2)
+        values = [TWO_DIGIT_CODES[i] for i in np.flatnonzero(kept)]
+        found[column] = values, Noisy(noisy.counts[1:][kept], noisy.deviation)
+    return found
+
+
+def _evident(
+    gauge: Gauge, column: Column, encoder: Categories, sure: int, counts: Floats, variances: Floats
+) -> tuple[Categories, Margin]:
+    """Keep the first `sure` values, and guesses and `(other)` only where the counts show them."""
+    parts = variances / variances.sum()
+    balanced = counts + parts * (gauge.rows - counts.sum())
+    kept = balanced > EVIDENT * np.sqrt(variances * (1 - parts))
+    kept[: sure + 1] = True
+    kept[-1] |= not sure
+    if kept[-1]:
+        filled = max(gauge.rows - counts[EMPTY], balanced[-1], 1)
+        amount = f"About {max(balanced[-1] / filled, 0.01):.0%}" if sure else "All"
+        warn(
+            f"{amount} of the values of '{gauge.table}.{column.name}' are too rare to release, and "
+            f"come out as {OTHER}. Declare the column's values in the schema file to keep them."
+        )
+    values = tuple(value for value, keep in zip(encoder.values, kept[1:], strict=True) if keep)
+    margin = Margin.of_counts(counts[kept], variances[kept], gauge.rows)
+    return Categories(values, has_other=bool(kept[-1])), margin

@@ -1,0 +1,96 @@
+"""Turn a histogram into an encoder: drop the cells that hold only noise, and shape the others."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from relift.encoding.encoders import EMPTY, Bins
+from relift.learning.private.grids import ticks_per_unit
+from relift.learning.private.histograms import BESIDE, STAYS, Histogram
+from relift.learning.private.margins import Margin
+from relift.tables.arrays import Floats, Ints
+
+MOST_BINS = 24
+NO_HEAPS = {1: 1.0}
+Piece = tuple[int, int, int, float]  # low, high and step in ticks, and weight
+
+
+def encoded(
+    histogram: Histogram, rows: float, heaps: dict[int, float] = NO_HEAPS
+) -> tuple[Bins, Margin]:
+    """`heaps` has the share of the values that were rounded to each step, in ticks."""
+    kept = _credible(histogram)
+    counts = np.maximum(histogram.counts[kept + 1], 1e-6)
+    firsts = runs_of_equal_weight(counts, MOST_BINS)
+    cells = [_heaped(_parts(histogram, i, kept), heaps) for i in kept]
+    lows, highs, steps, shares = np.array([piece for cell in cells for piece in cell], float).T
+    unit, lengths = ticks_per_unit(histogram.notation), list(map(len, cells))
+    bins = Bins(
+        histogram.notation,
+        tuple(sum(lengths[:first]) for first in firsts),
+        tuple((lows / unit).tolist()),
+        tuple((highs / unit).tolist()),
+        tuple((steps / unit * (histogram.notation.decimals is not None)).tolist()),
+        tuple((shares * np.repeat(counts, lengths)).tolist()),
+    )
+    variances = histogram.deviations**2
+    return bins, Margin.of_counts(
+        np.append(histogram.counts[EMPTY], np.add.reduceat(counts, firsts)),
+        np.append(variances[EMPTY], np.add.reduceat(variances[kept + 1], firsts)),
+        rows,
+    )
+
+
+def runs_of_equal_weight(weights: Floats, most: int) -> list[int]:
+    """The starts of at most `most` runs, made by joining the lightest neighbours first."""
+    starts, totals = list(range(len(weights))), [float(weight) for weight in weights]
+    while len(starts) > most:
+        i = min(range(len(starts) - 1), key=lambda i: totals[i] * totals[i + 1])
+        totals[i : i + 2] = [totals[i] + totals[i + 1]]
+        del starts[i + 1]
+    return starts
+
+
+def _credible(histogram: Histogram) -> Ints:
+    """The cells that are clearly filled, and the faint ones that their neighbours vouch for."""
+    clear = histogram.counts[1:] / histogram.deviations[1:]
+    widths = np.subtract(histogram.ends, histogram.lows, dtype=float)
+    density = histogram.counts[1:] / widths
+    touches = np.equal(histogram.ends[:-1], histogram.lows[1:])
+    kept = clear >= min(STAYS, clear.max())
+    for _ in range(3):
+        offered = np.where(kept, density, np.inf)
+        below = np.append(np.inf, np.where(touches, offered[:-1], np.inf))
+        above = np.append(np.where(touches, offered[1:], np.inf), np.inf)
+        beside = np.minimum(below, above)
+        is_tail = np.isfinite(beside) & ((widths > 5) | (clear > 2 * BESIDE))
+        kept |= (clear > BESIDE) & (is_tail | (density > 0.15 * beside))
+    return np.flatnonzero(kept)
+
+
+def _parts(histogram: Histogram, i: int, kept: Ints) -> list[tuple[int, int, float]]:
+    """The low, end and share of each part of a cell. An outermost cell thins out."""
+    low, end = histogram.lows[i], histogram.ends[i]
+    if end - low < 8 or len(kept) < 3:
+        return [(low, end, 1.0)]
+    parts = list(pairwise(low + (end - low) * part // 4 for part in range(5)))
+    shares = histogram.shares(i, parts, {})
+    if i in (kept[0], kept[-1]):
+        inner = kept[1] if i == kept[0] else kept[-2]
+        ratio = histogram.counts[inner + 1] / (histogram.ends[inner] - histogram.lows[inner])
+        ratio /= max(histogram.counts[i + 1], 1e-6) / (end - low)
+        fall = np.clip(ratio, 1, 1e4) ** -(0.6 * np.arange(4))
+        shares = (fall[::-1] if i == kept[0] else fall) / fall.sum()
+    return [(*part, share) for part, share in zip(parts, shares, strict=True) if share > 0.02]
+
+
+def _heaped(parts: list[tuple[int, int, float]], heaps: dict[int, float]) -> list[Piece]:
+    """Each part as a mixture of its multiples of each step. The first piece starts the cell."""
+    pieces = []
+    for low, end, share in parts:
+        for step, heap in heaps.items():
+            if multiples := range(-(-low // step) * step, end, step):
+                reach = len(multiples) * step / (end - low)
+                pieces.append((multiples[0], multiples[-1], step, share * heap * reach))
+    total = sum(piece[-1] for piece in pieces)
+    return [(low, high, step, weight / total) for low, high, step, weight in pieces]
