@@ -35,7 +35,7 @@ print(opened - start, checked - opened, time.process_time() - checked)
 DUCKDB = """
 import pathlib, sys, time, duckdb
 start = time.process_time()
-connection = duckdb.connect()
+connection = duckdb.connect().execute("SET enable_progress_bar = false")
 files = sorted(pathlib.Path(sys.argv[1]).glob("*." + sys.argv[3]))
 kind = "TABLE" if sys.argv[3] == "csv" else "VIEW"
 for i, file in enumerate(files):

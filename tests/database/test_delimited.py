@@ -126,3 +126,18 @@ def test_fifty_tables_and_five_hundred_columns_open(tmp_path):
 def test_too_many_tables_are_refused_before_any_is_read(tmp_path):
     with pytest.raises(ReliftError, match="501 tables"):
         open_source(folder_of(tmp_path, **{f"t{i}": "" for i in range(MAX_TABLES + 1)}))
+
+
+@pytest.mark.parametrize("row", ['x,""', "x, ", " x,", '"x ",', "x ,\n", 'x," "\r\n'])
+def test_ascii_files_are_trimmed_like_any_other(tmp_path, row):
+    assert rows_of(read(tmp_path, f"a,b\n{row}"), "t") == [("x", None)]
+
+
+def test_quotes_can_be_plain_text(tmp_path):
+    assert rows_of(read(tmp_path, 'a\tb\n"big" one\t2\n', quotes=False), "t") == [
+        ('"big" one', "2")
+    ]
+
+
+def test_a_decimal_comma_is_not_taken_for_the_delimiter(tmp_path):
+    assert rows_of(read(tmp_path, "a;b, kg\nx;2,5\n"), "t") == [("x", "2,5")]

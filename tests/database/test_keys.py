@@ -98,3 +98,9 @@ def test_discovery_finds_the_published_keys(shared, name):
 def test_eunomias_faults_are_those_that_its_notes_list(shared):
     faults = find_faults(open_source(shared / "data" / "eunomia"))
     assert sorted(fault.rows for fault in faults) == [2_649, 4_384, 64_717, 66_970]
+
+
+def test_a_code_for_none_within_a_composite_key_is_named(shared):
+    (fault,) = find_faults(open_source(shared / "data" / "nhts2022"))
+    assert fault.rows == 4_767
+    assert "all have vehicle_no = '-1'" in fault.message

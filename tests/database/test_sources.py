@@ -1,3 +1,6 @@
+import os
+import signal
+import threading
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -171,3 +174,25 @@ def test_limits_reach_the_engine_and_the_spill_folder_goes(tmp_path, monkeypatch
 def test_bad_limits_are_refused(limits):
     with pytest.raises(ReliftError, match=r"memory limit|threads"):
         open_source({"t": pa.table({"a": [1]})}, **limits)
+
+
+@pytest.mark.parametrize("method", ["fetch", "execute", "stream"])
+def test_ctrl_c_stops_a_running_query(method):
+    engine = open_source({"t": pa.table({"a": [1]})}).engine
+    endless = "SELECT count(*) FROM range(5_000_000_000) WHERE hash(range) = 1"
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            list(getattr(engine, method)(endless))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert engine.execute("SELECT 1") == [(1,)]
+
+
+def test_damage_deep_in_a_parquet_file_is_blamed_on_it(tmp_path):
+    path = tmp_path / "t.parquet"
+    pq.write_table(pa.table({"a": [str(i) for i in range(5000)]}), path)
+    path.write_bytes(b"PAR1" + b"\xff" * 96 + path.read_bytes()[100:])
+    with pytest.raises(ReliftError, match=r"t.parquet is damaged"):
+        rows_of(open_source(path), "t")

@@ -24,6 +24,7 @@ from relift.learning.columns import fit_encoders
 from relift.progress import track
 
 SURVEYED_ROWS = 1_000_000
+CHECKED_ROWS = 10_000_000
 LISTED_VALUES = 300
 
 
@@ -95,7 +96,7 @@ class Inspection:
 def inspect(database: Database) -> Inspection:
     """Broken keys and unreadable columns are warnings here, since this is how they are found."""
     source = source_of(database)
-    faults = find_faults(source)
+    faults = find_faults(source, CHECKED_ROWS)
     for fault in faults:
         warn(fault.message)
     rows, seen = {}, {}

@@ -4,9 +4,12 @@ import glob
 import itertools
 import re
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -16,6 +19,8 @@ from relift.errors import ReliftError
 
 BATCH_ROWS = 1 << 17
 SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([KMGT])(i?)B?\s*", re.IGNORECASE)
+
+Result = TypeVar("Result")
 
 
 class Embedded:
@@ -29,7 +34,9 @@ class Embedded:
     ) -> None:
         self.connection = connection
         self.relations = relations
+        self.in_place: dict[str, Path] = {}  # the relations that are read from a file as needed
         self._scratch = scratch
+        self._worker = ThreadPoolExecutor(1)
         self._numbers = itertools.count()
 
     @classmethod
@@ -55,22 +62,56 @@ class Embedded:
         return self.relations[table]
 
     def fetch(self, sql: str) -> pa.Table:
-        with explained():
-            return self.connection.cursor().sql(sql).to_arrow_table()
+        with explained(), self._blaming_files():
+            cursor = self.connection.cursor()
+            return self._waiting(cursor, lambda: cursor.sql(sql).to_arrow_table())
 
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
-        with explained():
-            yield from self.connection.cursor().sql(sql).to_arrow_reader(BATCH_ROWS)
+        with explained(), self._blaming_files():
+            cursor = self.connection.cursor()
+            batches = self._waiting(cursor, lambda: cursor.sql(sql).to_arrow_reader(BATCH_ROWS))
+            while (batch := self._waiting(cursor, lambda: next(batches, None))) is not None:
+                yield batch
 
-    def execute(self, sql: str, rows: pa.Table | None = None) -> list[tuple[object, ...]]:
+    def execute(self, sql: str, rows: pa.Table | None = None) -> list[tuple[Any, ...]]:
         """Run a statement, which may read `rows` under that name."""
         with explained():
-            if rows is None:
-                return self.connection.execute(sql).fetchall()
-            self.connection.register("rows", _Stream(rows))
-            result = self.connection.execute(sql).fetchall()
-            self.connection.unregister("rows")
+            if rows is not None:
+                self.connection.register("rows", _Stream(rows))
+            result = self._waiting(self.connection, lambda: self.connection.execute(sql).fetchall())
+            if rows is not None:
+                self.connection.unregister("rows")
             return result
+
+    @contextmanager
+    def _blaming_files(self) -> Iterator[None]:
+        """Damage within a file shows only when a query gets there, and then without its name."""
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            passed_on = type(error) in (duckdb.Error, OSError) and "Out of Memory" not in str(error)
+            if passed_on or isinstance(error, duckdb.IOException | duckdb.InvalidInputException):
+                for relation, path in self.in_place.items():
+                    try:
+                        self.execute(f"SELECT max(hash(COLUMNS(*))) FROM {relation}")
+                    except duckdb.Error as damage:
+                        raise ReliftError(
+                            f"{path} is damaged or has changed ({first_line(damage)}). Export or "
+                            "copy it again."
+                        ) from error
+            raise
+
+    def _waiting(self, cursor: duckdb.DuckDBPyConnection, call: Callable[[], Result]) -> Result:
+        """Leave the main thread free for Ctrl-C, which DuckDB may not notice until a query ends."""
+        if threading.current_thread() is not threading.main_thread():
+            return call()
+        running = self._worker.submit(call)
+        try:
+            return running.result()
+        finally:
+            while not running.done():
+                cursor.interrupt()
+                wait([running], timeout=0.05)
 
     def create(self, what: str, select: str, rows: pa.Table | None = None) -> str:
         """A new TABLE or VIEW, under a name that owes nothing to the user's names."""

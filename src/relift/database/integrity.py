@@ -9,7 +9,7 @@ from relift.database.schema import Link
 from relift.errors import ReliftError, warn
 
 # Faults that do not stop the job are looked for in this many rows of a table.
-SURVEYED_ROWS = 1_000_000
+SURVEYED_ROWS = 250_000
 NUMBERS = {"integer", "decimal", "float"}
 
 
@@ -47,7 +47,8 @@ def find_faults(source: Source, surveyed: int | None = SURVEYED_ROWS) -> list[Fa
             scope = f" among its first {surveyed:,}"
         referenced = {link.parent_columns: link for link in source.schema.links_to(table.name)}
         for key, link in referenced.items():
-            faults.extend(_key_faults(source, table.name, key, whole, "", link))
+            if not (scope and _rises(source, whole, key)):
+                faults.extend(_key_faults(source, table.name, key, whole, "", link))
         if table.primary_key and set(table.primary_key) not in map(set, referenced):
             faults.extend(_key_faults(source, table.name, table.primary_key, rows, scope, None))
         for link in table.links:
@@ -72,6 +73,15 @@ def matching(source: Source, link: Link) -> str:
 
 def _row(source: Source, sql: str) -> list[int]:
     return [int(column[0].as_py() or 0) for column in source.engine.fetch(sql).columns]
+
+
+def _rises(source: Source, rows: str, key: tuple[str, ...]) -> bool:
+    """Large tables tend to be stored by key, which shows it unique without a hash table."""
+    if source.engine.dialect != "duckdb" or len(key) > 1:
+        return False
+    pairs = f"SELECT {listed(key)} AS k, LAG({listed(key)}) OVER () AS before FROM {rows} AS t"
+    falls = f"SELECT 1 FROM ({pairs}) AS s WHERE k IS NULL OR k <= before LIMIT 1"
+    return not source.engine.fetch(falls).num_rows
 
 
 def _commonest(source: Source, columns: Sequence[str], rows: str) -> tuple[str, int]:
@@ -125,6 +135,8 @@ def _orphans(source: Source, link: Link, rows: str, scope: str) -> Iterator[Faul
     if count:
         value, times = _commonest(source, link.columns, orphans)
         example = f"{value} in {times:,} of them" if times > 1 else f"such as {value}"
+        if count > times:
+            example = _shared_part(source, link, orphans) or example
         message = (
             f"Table '{link.child}' has {count:,} orphan row(s){scope}: their "
             f"{', '.join(link.columns)} is not in '{link.parent}' ({example}). "
@@ -132,3 +144,14 @@ def _orphans(source: Source, link: Link, rows: str, scope: str) -> Iterator[Faul
             "code for 'none' under `missing` or remove the foreign key."
         )
         yield Fault("orphans", link.child, link.columns, count, message)
+
+
+def _shared_part(source: Source, link: Link, orphans: str) -> str:
+    """The part of a composite key that all orphans share, which is likely a code for none."""
+    for column in link.columns if len(link.columns) > 1 else ():
+        cell = f"CAST(c.{quoted(column)} AS TEXT)"
+        sql = f"SELECT MIN({cell}) AS a, MAX({cell}) AS b {orphans}"
+        least, most = (end[0].as_py() for end in source.engine.fetch(sql).columns)
+        if least == most:
+            return f"all have {column} = {least[:40]!r}"
+    return ""

@@ -40,6 +40,7 @@ class TableEntry(Struct, frozen=True, omit_defaults=True):
     missing: tuple[str, ...] = ()
     encoding: str | None = None
     delimiter: Annotated[str, Meta(pattern=r'^[^"\r\n]$')] | None = None
+    quotes: bool = True
     skip: Annotated[int, Meta(ge=0, le=10_000)] | None = None
     columns: dict[str, Declaration] = {}
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from relift.database import servers
 from relift.database.cleaning import cleaned, respell_keys
 from relift.database.declaring import declare, resolve
 from relift.database.discovery import discover_keys
@@ -50,7 +51,7 @@ def open_source(
     else:
         file = SchemaFile() if schema is None else load_schema_file(schema)
         where = "" if schema is None else describe(schema)
-    if is_url(location) or not _is_local(location):
+    if servers.is_server(location) or is_url(location) or not _is_local(location):
         return _open_server(location, file, where)
     engine = Embedded.start(memory_limit, threads)
     try:
@@ -78,8 +79,6 @@ def _is_local(location: object) -> bool:
 
 
 def _open_server(location: object, file: SchemaFile, where: str) -> Source:
-    from relift.database import servers
-
     if not servers.is_server(location):
         what = f"{str(location).partition('://')[0]}:// URL" if is_url(location) else None
         raise ReliftError(
@@ -143,7 +142,10 @@ def _with_own_keys(folder: Path, file: SchemaFile) -> SchemaFile:
     if own.written_by != WRITER:
         return file
     # An output is plain UTF-8, whatever its source was.
-    plain = {n: replace(e, encoding=None, delimiter=None, skip=0) for n, e in file.tables.items()}
+    plain = {
+        n: replace(e, encoding=None, delimiter=None, quotes=True, skip=0)
+        for n, e in file.tables.items()
+    }
     return replace(file, written_by=WRITER, encoding=None, tables=plain)
 
 

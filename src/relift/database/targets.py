@@ -6,6 +6,7 @@ from pathlib import Path
 
 import duckdb
 
+from relift.database import servers
 from relift.database.contents import Contents
 from relift.database.embedded import explained, first_line
 from relift.database.engine import Source
@@ -48,8 +49,6 @@ def write(
     """Write all of the contents or, on any failure, leave the target as it was."""
     check_target(target, force, source, format=format, schema=contents.schema)
     if is_url(target):
-        from relift.database import servers
-
         servers.write_server(contents, str(target), force)
         return
     path = Path(target).expanduser()
@@ -112,8 +111,6 @@ def _kind(path: Path) -> str | None:
 
 
 def _check_url(url: str, source: object) -> None:
-    from relift.database import servers
-
     if not servers.is_server(url):
         scheme = url.partition("://")[0]
         raise ReliftError(f"Cannot write to a {scheme}:// URL. Name a file, a folder or a server.")

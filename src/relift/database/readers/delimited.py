@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import duckdb
 
@@ -24,8 +24,12 @@ from relift.database.readers.stored import Stored
 from relift.database.schema_file import TableEntry
 from relift.errors import ReliftError
 
-DELIMITERS = ",;\t|"
+if TYPE_CHECKING:
+    from _csv import Reader
+
+DELIMITERS = "\t;|,"  # in a tie, the comma is the likeliest to be part of a value
 MAX_LINE = 1 << 24
+SMALL_FILE = 1 << 27
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's
 
 
@@ -40,7 +44,7 @@ def read_delimited(engine: Embedded, path: Path, table: str, entry: TableEntry) 
     if lines and "\0" in lines[0]:
         raise _not_text(path, entry)
     delimiter = delimiter or _delimiter(lines)
-    head = _head(lines, delimiter, skip)
+    head = _head(lines, delimiter, skip, entry.quotes)
     names = column_names(head, table, entry, str(path))
 
     def load(file: Path, compression: str, separator: str) -> Stored:
@@ -51,20 +55,32 @@ def read_delimited(engine: Embedded, path: Path, table: str, entry: TableEntry) 
             f"escape = '\"', delim = {literal(separator)}, columns = {{{columns}}}, "
             f"compression = '{compression}', hive_partitioning = false{longest})"
         )
-        return store(engine, table, names, grid, str(path))
+        return store(engine, table, names, grid, str(path), tidy=_is_tidy(file, separator))
 
     # DuckDB reads a cut-off gzip file, or a quote after spaces, without complaint but wrongly.
     padded = any(f'{delimiter} "' in line for line in lines)
-    if head[0][0] == 1 and not (entry.encoding or padded or path.suffix.lower() == ".gz"):
+    irregular = padded or head[0][0] > 1 or path.suffix.lower() == ".gz"
+    if entry.quotes and not (entry.encoding or irregular):
         with suppress(duckdb.Error):
             return load(path, "none", delimiter)
     tidy = engine.scratch_file()
     with _lines(path, entry) as text, tidy.open("w", encoding="utf-8", newline="") as file:
-        rows = _rows(itertools.islice(text, skip, None), delimiter, skip, len(names), path)
+        body = itertools.islice(text, skip, None)
+        rows = _rows(body, delimiter, entry.quotes, skip, len(names), path)
         csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
     stored = load(tidy, "none", ",")
     tidy.unlink()
     return stored
+
+
+def _is_tidy(path: Path, delimiter: str) -> bool:
+    """Whether no cell can need trimming or composing, which would add half to the reading time."""
+    if path.stat().st_size > SMALL_FILE:
+        return False
+    content, edges = path.read_bytes(), [edge.encode() for edge in (delimiter, '"', "\r", "\n")]
+    if not content.isascii() or b"\0" in content or content.endswith(b" "):
+        return False
+    return b" " not in content or not any(e + b" " in content or b" " + e in content for e in edges)
 
 
 @contextmanager
@@ -94,8 +110,18 @@ def _not_text(path: Path, entry: TableEntry) -> ReliftError:
     )
 
 
-def _head(lines: list[str], delimiter: str, skipped: int) -> Head:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+def _reader(lines: Iterable[str], delimiter: str, quotes: bool, *, strict: bool) -> "Reader":
+    return csv.reader(
+        lines,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+        skipinitialspace=delimiter != " ",
+        strict=strict,
+    )
+
+
+def _head(lines: list[str], delimiter: str, skipped: int, quotes: bool = True) -> Head:
+    reader = _reader(lines, delimiter, quotes, strict=False)
     head, line = [], skipped + 1
     for row in reader:
         cells = [unicodedata.normalize("NFC", cell.lstrip("\ufeff").strip()) for cell in row]
@@ -119,9 +145,9 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _rows(
-    lines: Iterable[str], delimiter: str, skipped: int, width: int, path: Path
+    lines: Iterable[str], delimiter: str, quotes: bool, skipped: int, width: int, path: Path
 ) -> Iterator[list[str]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
+    reader = _reader(lines, delimiter, quotes, strict=True)
     line = skipped + 1
     try:
         for row in reader:
@@ -137,5 +163,6 @@ def _rows(
     except csv.Error as error:
         raise ReliftError(
             f"{path}, line {line}: a quoted value is not closed properly ({error}). Close it, and "
-            'write any quote within it as "".'
+            'write any quote within it as "", or set `quotes = false` for the table in the schema '
+            "file if its quotes are all plain text."
         ) from error

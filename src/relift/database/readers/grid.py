@@ -45,12 +45,13 @@ def store(
     grid: str,
     where: str,
     rows: pa.Table | None = None,
+    *,
+    tidy: bool = False,
 ) -> Stored:
     """Keep a grid's columns `c0`, `c1`, … under their names, trimmed and without empty rows."""
     kept = [name or f" unnamed {i}" for i, name in enumerate(names)]
-    cells = ", ".join(
-        f"NULLIF(trim(nfc_normalize(c{i})), '') AS {quoted(name)}" for i, name in enumerate(kept)
-    )
+    cell = "c{}" if tidy else "NULLIF(trim(nfc_normalize(c{})), '')"
+    cells = ", ".join(f"{cell.format(i)} AS {quoted(name)}" for i, name in enumerate(kept))
     relation = engine.create("TABLE", f"SELECT {cells} FROM {grid} AS grid", rows)
     # Deleting afterwards is faster than a filter, which would compute every cell twice.
     engine.execute(f"DELETE FROM {relation} WHERE COALESCE({listed(kept)}) IS NULL")

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import msgspec
@@ -49,6 +48,7 @@ def read_parquet(engine: Embedded, path: Path, table: str, entry: TableEntry) ->
             f"Cannot read {path} as Parquet: {first_line(error)}. Export or copy it again."
         ) from error
     check_columns([column.name for column in columns], str(path))
+    engine.in_place[relation] = path
     return Stored(Table(table, columns), relation)
 
 
@@ -60,10 +60,10 @@ def duckdb_tables(engine: Embedded, path: Path) -> list[Offer]:
             f"Cannot open {path}: {first_line(error)}. Close any program that is writing to it."
         ) from error
     mine = "WHERE database_name = 'source'"
-    tables: list[Any] = engine.execute(
+    tables = engine.execute(
         f"SELECT schema_name, table_name, comment FROM duckdb_tables() {mine} ORDER BY 1, 2"
     )
-    constraints: list[Any] = engine.execute(
+    constraints = engine.execute(
         "SELECT schema_name, table_name, constraint_type, constraint_column_names, "
         f"referenced_table, referenced_column_names FROM duckdb_constraints() {mine} "
         "ORDER BY constraint_index"
@@ -76,6 +76,7 @@ def duckdb_tables(engine: Embedded, path: Path) -> list[Offer]:
     def read(space: str, table: str, comment: str | None, name: str, entry: TableEntry) -> Stored:
         own = [row[2:] for row in constraints if row[:2] == (space, table)]
         relation = f"source.{quoted(space)}.{quoted(table)}"
+        engine.in_place[relation] = path
         required = {names[0] for kind, names, *_ in own if kind == "NOT NULL"}
         columns = [
             replace(c, nullable=c.name not in required) for c in typed_columns(engine, relation)

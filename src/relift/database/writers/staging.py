@@ -30,7 +30,7 @@ class Staged:
         ((count,),) = self.engine.execute(
             f"SELECT count(*) FROM {self.engine.relation(table.name)}"
         )
-        return int(str(count))
+        return int(count)
 
     def required(self, table: Table) -> set[str]:
         """The columns that are declared NOT NULL and have no empty cell."""
