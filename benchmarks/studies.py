@@ -1,6 +1,7 @@
 """Studies that an analyst or a steward would run on the synthetic data. None uses Relift's code.
 
 matches     learned on half the units, do synthetic rows match that half more than the other?
+            That half with its columns shuffled shows what reusing single values accounts for.
 regression  do the coefficients of a logistic regression on `nhanes` stay in the real intervals?
 hospital    on `mimic_iv_demo`, are stays in order, and do a row's two paths reach one patient?
 """
@@ -54,18 +55,28 @@ def half(tables: Tables, keys: dict, root: str, chosen: np.ndarray) -> Tables:
     return part
 
 
-def matching(rows: pd.DataFrame, others: pd.DataFrame, columns: list[str]) -> float:
-    """The percentage of the rows that equal one of the others. 5 and 5.0 are one value."""
+def matching(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """Which of the rows equal one of the others. 5 and 5.0 are one value."""
 
     def spelled(frame: pd.DataFrame) -> pd.MultiIndex:
-        return pd.MultiIndex.from_frame(
-            frame[columns].fillna("").replace(r"(\.\d*[1-9])0+$|\.0+$", r"\1", regex=True)
-        )
+        plain = frame.fillna("").replace(r"(\.\d*[1-9])0+$|\.0+$", r"\1", regex=True)
+        return pd.MultiIndex.from_frame(plain)
 
-    return 100 * spelled(rows).isin(spelled(others)).mean()
+    return spelled(rows).isin(spelled(others[rows.columns]))
 
 
-def matches(name: str, folder: Path) -> Iterator[list[object]]:
+def match_row(title: str, ours: np.ndarray, theirs: np.ndarray, shuffled: np.ndarray) -> list[str]:
+    lead = 100 * (ours.astype(int) - theirs)
+    return [
+        title,
+        f"{ours.mean():.2%}",
+        f"{theirs.mean():.2%}",
+        f"{lead.mean():+.2f} ± {lead.std() / np.sqrt(len(lead)):.2f}",
+        f"{100 * shuffled.mean():+.2f}",
+    ]
+
+
+def matches(name: str, folder: Path) -> Iterator[list[str]]:
     keys = keys_of(name)
     tables, root = read(harness.DATA / name, keys), UNITS[name]
     chosen = np.random.default_rng(0).permutation(len(tables[root])) % 2 == 0
@@ -75,13 +86,22 @@ def matches(name: str, folder: Path) -> Iterator[list[object]]:
         rows.to_csv(folder / "seen" / f"{table}.csv", index=False)
     source = harness.source_arguments(name, folder=folder / "seen")
     harness.relift("synthesize", *source, "-o", folder / "synthetic")
+    rng, results = np.random.default_rng(1), []
     for table, rows in read(folder / "synthetic", keys).items():
         declared = keys[table]
         linked = {column for link in declared["foreign_keys"] for column in link["columns"]}
         columns = [c for c in rows if c not in linked and c not in declared["primary_key"]]
         if columns and len(seen[table]) < len(tables[table]):
-            ours, theirs = (matching(rows, side[table], columns) for side in (seen, unseen))
-            yield [f"`{name}.{table}`", f"{ours:.2f}", f"{theirs:.2f}", f"{ours - theirs:+.2f}"]
+            shuffled = pd.DataFrame({c: rng.permutation(seen[table][c].array) for c in columns})
+            ours, theirs, ours_shuffled, theirs_shuffled = (
+                matching(candidates, side[table])
+                for candidates in (rows[columns], shuffled)
+                for side in (seen, unseen)
+            )
+            results.append((ours, theirs, ours_shuffled.astype(int) - theirs_shuffled))
+            yield match_row(f"`{name}.{table}`", *results[-1])
+    if len(results) > 1:
+        yield match_row(f"**all of `{name}`**", *map(np.concatenate, zip(*results, strict=True)))
 
 
 def diabetes_model(folder: Path, ethnicities: list[str]) -> tuple[pd.Series, pd.Series]:
@@ -175,7 +195,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if options.study in (None, "matches"):
-            header = ["Table", "% in the training half", "% in the other half", "Difference"]
+            header = ["Rows", "In the training half", "In the other", "Points more", "If shuffled"]
             rows = (row for name in options.databases for row in matches(name, folder / name))
             harness.print_table(header, rows)
             print()

@@ -109,3 +109,12 @@ def test_declared_rules_are_checked_however_few_the_rows():
         "t: never low < 18, status in ('married', 'widowed')": 2,
         "t: never status = empty, retired = T": 1,
     }
+
+
+def test_a_cell_that_is_no_number_is_neither_empty_nor_a_value():
+    amounts = [str(amount) for amount in range(100)]
+    found = findings(
+        {"t": {"a": amounts}}, {"t": {"a": amounts[6:] + ["many"] * 6}}, keyed(t=([], {}))
+    )
+    assert broken(found) == {"t.a is a number": 6}
+    assert found["overall"]["synthetic"] == pytest.approx(0.06)

@@ -81,6 +81,17 @@ def test_a_smaller_holdout_does_not_make_honest_rows_look_near():
     assert found["disclosure"][0]["nearest"]["closer_to_real"] == pytest.approx(0.5, abs=0.07)
 
 
+def test_honest_rows_raise_no_alarm_in_many_small_tables():
+    def tables(seed):
+        rng = np.random.default_rng(seed)
+        return {
+            f"t{i}": {"x": rng.normal(size=300), "y": rng.integers(6, size=300)} for i in range(12)
+        }
+
+    found = findings(tables(1), tables(2), keyed(**{name: ([], {}) for name in tables(1)}))
+    assert [entry["nearest"]["suspect"] for entry in found["disclosure"]] == [False] * 12
+
+
 def test_copied_names_are_noticed():
     real = simulate(300, seed=1)
     leaked = with_column(simulate(300, seed=2), "patients", "name", real["patients"]["name"])

@@ -1,7 +1,6 @@
 """The whole job, on a simulated clinic."""
 
 import json
-import shutil
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,11 +28,11 @@ class Demo:
     private: Mapping[str, str]
 
 
-def run_demo(folder: Path | None, *, seed: int, force: bool, patients: int = PATIENTS) -> Demo:
+def run_demo(folder: Path | None, *, seed: int, force: bool) -> Demo:
     """Only with a folder is anything written: the clinic, and what was made of it privately."""
     if folder is not None:
         _check_free(folder, force)
-    tables = simulate(patients, seed)
+    tables = simulate(PATIENTS, seed)
     with connect(tables, SCHEMA) as clinic:
         model = learn(clinic, privacy=PRIVACY, seed=seed)
         with (
@@ -63,18 +62,17 @@ def _write(folder: Path, clinic: Database, model: Model, synthetic: Database) ->
     """All is made in a draft first. Files of other names stay as they are, even with `force`."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="relift-") as scratch:
+        beside = folder if folder.is_dir() else folder.parent
+        with tempfile.TemporaryDirectory(prefix=".relift-", dir=beside) as scratch:
             draft = Path(scratch)
             clinic.write(draft / "clinic")
             (draft / "schema.json").write_text(json.dumps(SCHEMA, indent=2) + "\n")
             model.save(draft / "clinic.relift")
             synthetic.write(draft / "synthetic")
             evaluate(clinic, synthetic).save(draft / "report.html")
-            folder.mkdir(exist_ok=True)
-            for name in OUTPUTS:
-                if (draft / name).is_dir():
-                    shutil.copytree(draft / name, folder / name, dirs_exist_ok=True)
-                else:
-                    shutil.copy(draft / name, folder / name)
+            for file in [path for path in draft.rglob("*") if path.is_file()]:
+                final = folder / file.relative_to(draft)
+                final.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(final)
     except OSError as error:
         raise ReliftError(f"Cannot write {folder}: {error.strerror or error}.") from error

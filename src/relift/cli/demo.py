@@ -49,7 +49,7 @@ def demo(
     result = run_demo(output, seed=seed, force=force)
     sizes = ", ".join(f"{count:,} {table}" for table, count in result.rows.items())
     budget = f"epsilon = {PRIVACY.epsilon:g}"
-    print(f"A simulated clinic, in which nobody is real: {sizes}.")
+    print(f"This clinic is simulated, and nobody in it is real.\nIt has {sizes}.")
     print("Relift learned two models of it, and sampled a new database from each.\n")
     print(f"{'':<38}{'Source':>10}{'Synthetic':>13}{'Synthetic':>14}")
     print(f"{'':<38}{'':>10}{'no budget':>13}{budget:>14}")

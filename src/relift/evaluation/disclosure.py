@@ -14,6 +14,7 @@ from relift.tables.arrays import Floats, Ints
 MARGIN = 0.01  # an excess is suspect beyond one percentage point and three standard errors
 RANKS = 127  # a quantity's steps of distance; so that they and the empty cell fit in a byte
 EMPTY_RANK = 255
+KNOTS = np.linspace(0, 1, 9)
 MOST_CANDIDATES = 50_000
 MOST_QUERIES, FEWEST_QUERIES = 1000, 200
 COMPARISONS = 4e8  # of cells, for the queries of one search
@@ -107,7 +108,11 @@ def _copies(
 
 
 def _points(fields: Sequence[Field], real: Extract, extract: Extract, rows: Ints) -> list[Ints]:
-    """A quantity as its rank among the real values, and a category as a number."""
+    """A quantity as its place between the real octiles, and a category as a number.
+
+    Exact ranks would spread the real rows evenly, so that any other row seemed nearer to them than
+    they are to each other.
+    """
     points: list[Ints] = []
     for field in fields:
         values = extract.values[field][rows]
@@ -115,9 +120,9 @@ def _points(fields: Sequence[Field], real: Extract, extract: Extract, rows: Ints
             smallest = np.min_scalar_type(len(real.vocabularies[field]))
             points.append(np.nan_to_num(values + 1).astype(smallest))
         else:
-            known = np.sort(real.values[field][np.isfinite(real.values[field])])
-            twice = np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")
-            ranks = twice * RANKS // max(2 * len(known), 1)
+            known = real.values[field][np.isfinite(real.values[field])]
+            knots = np.unique(np.quantile(known, KNOTS)) if len(known) else np.zeros(1)
+            ranks = np.rint(np.interp(values, knots, np.linspace(0, RANKS, len(knots))))
             points.append(np.where(np.isfinite(values), ranks, EMPTY_RANK).astype(np.uint8))
     return points
 

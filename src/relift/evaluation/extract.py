@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relift.database.schema import Link
+from relift.encoding.notation import LARGEST
 from relift.evaluation.fields import Field
 from relift.evaluation.reader import Reader
 from relift.evaluation.units import Units
@@ -18,7 +19,10 @@ NOWHERE = -1  # the row that an empty or broken foreign key points at
 
 @dataclass(frozen=True)
 class Extract:
-    """A value is a quantity or a position in the field's vocabulary, and NaN is the empty cell."""
+    """A value is a quantity or a position in the field's vocabulary.
+
+    NaN is the empty cell, and infinity a quantity that cannot be read.
+    """
 
     reader: Reader
     sizes: Mapping[str, int]
@@ -87,7 +91,8 @@ def as_values(column: pa.Array | pa.ChunkedArray, vocabulary: pa.Array | None) -
     if vocabulary is not None:
         positions = pc.index_in(column.cast(pa.string()), vocabulary).fill_null(-1)
         column = pc.if_else(column.is_valid(), positions, None)
-    return np.asarray(column.cast(pa.float64()).fill_null(np.nan))
+    values = np.asarray(column.cast(pa.float64()).fill_null(np.nan))
+    return np.where(np.abs(values) > LARGEST, np.inf, values)
 
 
 def _vocabulary(columns: Iterable[pa.ChunkedArray]) -> pa.Array:

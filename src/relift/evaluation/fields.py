@@ -18,6 +18,7 @@ from relift.learning.columns import fit_encoders
 
 MOST_ROWS = 400_000  # that decide a column's kind
 PREFIX = 200  # characters of a text that are compared
+UNREADABLE = 1e308  # beyond every quantity; not all engines have an infinity
 TEXTUAL = {"untyped", "text"}
 
 
@@ -105,13 +106,13 @@ def text_sql(alias: str, field: Field) -> str:
 
 
 def value_sql(alias: str, field: Field, storage: Storage) -> str:
-    """A double for a quantity, which is infinite where it cannot be read, and else a text."""
+    """A double for a quantity, which is UNREADABLE where it cannot be read, and else a text."""
     if field.notation is None:
         return text_sql(alias, field)
     cell = f"{alias}.{quoted(field.column)}"
     readings = [quantity_sql(cell, replace(field.notation, format="", tokens=()))]
     if storage in TEXTUAL:
         readings.insert(0, quantity_sql(cell, field.notation))
-    quantity = f"COALESCE({', '.join(dict.fromkeys(readings))}, CAST('Infinity' AS DOUBLE))"
+    quantity = f"COALESCE({', '.join(dict.fromkeys(readings))}, {UNREADABLE})"
     filled = f"TRIM({cell}) <> ''" if storage in TEXTUAL else f"{cell} IS NOT NULL"
     return f"CASE WHEN {filled} THEN {quantity} END"

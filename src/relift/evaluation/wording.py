@@ -103,6 +103,8 @@ def _prediction(findings: Findings) -> Verdict:
 def _disclosure(findings: Findings) -> Verdict:
     if suspects := findings.suspects:
         sentence = f"Closer to real rows than chance explains: {_listing(suspects)}."
+        if copied := [t.name for t in findings.tables if t.copied_whole and not t.public]:
+            sentence += f" Copied whole, and not declared --public: {_listing(copied)}."
         return Verdict("Disclosure", counted(len(suspects), "warning"), sentence, "poor")
     if not findings.disclosure:
         return Verdict("Disclosure", "–", "No private table has a column to compare.", "none")
