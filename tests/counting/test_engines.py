@@ -8,7 +8,7 @@ from support import awkward, servers
 from support.awkward import BOSS, HOME, ITEMS, NOTHING, OWNER, PEOPLE, PLACES, SHOP, VISIT, VISITS
 from support.brute_force import BruteForce, embedded
 
-from relift.counting import frames
+from relift.counting import holding
 from relift.counting.counter import SqlCounter
 from relift.counting.expressions import (
     Cell,
@@ -30,19 +30,24 @@ from relift.encoding.notation import Notation
 ORACLE = BruteForce(awkward.SCHEMA, awkward.TABLES)
 SAMPLES = (
     Rows(PEOPLE, 0.5, ("id",)),
+    Rows(PEOPLE, 0.2, ("id",)),
     Rows(VISITS, 0.4, ("select",)),
     Rows(ITEMS, 0.3, ("person", "n")),
     Rows(ITEMS, 0.5, ("shop",)),
+    Rows(ITEMS, 0.06, ("id",)),
     Rows(ITEMS, 0.3, ("Word", "real", "true", "day", "at", "price")),
 )
 NUMBER = Cell("a number")
+EMBEDDED = ("held", "held by column", "partly held", "streamed")
 
 
-@pytest.fixture(scope="module", params=["held", "partly held", "streamed", *servers.ENGINES])
+@pytest.fixture(scope="module", params=[*EMBEDDED, *servers.ENGINES])
 def counter(request):
     with pytest.MonkeyPatch.context() as patch:
+        if request.param in ("held by column", "partly held"):
+            patch.setattr(holding, "READ_AT_ONCE", 0)
         if request.param == "partly held":
-            patch.setattr(frames, "MOST_ROWS", 40)
+            patch.setattr(holding, "MOST_ROWS", 40)
         if request.param in servers.STARTERS:
             location = servers.started(request.param).load(awkward.SCHEMA, awkward.TABLES)
             source = with_schema(open_server(location), awkward.SCHEMA)
@@ -95,11 +100,13 @@ def test_a_sample_keeps_the_same_rows_and_sees_all_that_they_reach(counter, rows
 def test_siblings_beyond_a_link_include_those_that_the_sample_does_not_reach(counter):
     in_family = Siblings("position", cells(("select",)), cells(("n",)))
     among_all = Siblings("position", (), cells(("select", "n")))
+    neighbour = Siblings("previous", cells(("home",)), cells(("id",)), Cell("id"))
     for place in (in_family, among_all):
         assert_values(
             counter, SAMPLES[0], [Children(OWNER, "sum", place), Parent(BOSS, degree(BOSS))]
         )
-        assert_values(counter, SAMPLES[2], [Parent(VISIT, place), Parent(SHOP, degree(SHOP))])
+        assert_values(counter, SAMPLES[5], [Parent(VISIT, place), Parent(awkward.BUYER, neighbour)])
+        assert_values(counter, SAMPLES[3], [Parent(VISIT, place), Parent(SHOP, degree(SHOP))])
 
 
 def test_tallies_keep_each_type_and_sort_by_code_point_with_null_last(counter):

@@ -15,6 +15,7 @@ from relift.counting.expressions import Expression
 from relift.counting.frames import Frame, Workspace
 from relift.counting.kernels import integers
 from relift.counting.query import CountQuery, Tally
+from relift.database.embedded import Embedded
 from relift.database.engine import Source
 from relift.tables.arrays import Ints, Mask
 
@@ -27,7 +28,7 @@ class SqlCounter:
     """A server counts by itself. Embedded DuckDB hands over what fits in `room`, and streams the
     codes of the rest. What it has handed over is kept, so one counter should serve a whole job.
 
-    `room` is in bytes, and by default a quarter of DuckDB's memory limit, up to 1.5 GiB.
+    `room` is in bytes, and by default half of DuckDB's memory limit, up to 1.5 GiB.
     """
 
     def __init__(self, source: Source, room: int | None = None) -> None:
@@ -77,16 +78,17 @@ class SqlCounter:
         return tables.tables()
 
     def _frame(self, queries: Sequence[CountQuery]) -> Frame | None:
-        if self._source.engine.dialect != "duckdb" or self._room == 0:
+        if not isinstance(self._source.engine, Embedded) or self._room == 0:
             return None
         first = queries[0]
         expressions = [expression for query in queries for expression in query.by]
         expressions += [extra for extra in (first.where, first.weight) if extra is not None]
+        self._workspace.make_room()
         return self._workspace.frame(first.rows, expressions) if expressions else None
 
     @cached_property
     def _workspace(self) -> Workspace:
-        return Workspace(self._source, self._room or min(MOST_ROOM, self._settings[1] // 4))
+        return Workspace(self._source, self._room or min(MOST_ROOM, self._settings[1] // 2))
 
     @cached_property
     def _settings(self) -> tuple[int, int]:

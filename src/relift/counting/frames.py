@@ -5,12 +5,12 @@ thousand rows, and the learner asks for the same codes again and again.
 """
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from relift.counting import arrangement, kernels
+from relift.counting import arrangement, holding, kernels
 from relift.counting.arrangement import Numbered
 from relift.counting.expressions import (
     Cell,
@@ -22,43 +22,58 @@ from relift.counting.expressions import (
     apply,
     cells,
 )
+from relift.counting.holding import Holdings, NotHeld, plain
 from relift.counting.query import Rows
-from relift.counting.scope import Crossing, beyond, compared_as_text
-from relift.counting.select import Across, by_crossing, select_across, select_rows
+from relift.counting.scope import (
+    Crossing,
+    Listed,
+    Scope,
+    beyond,
+    compared_as_text,
+    is_whole,
+    operands_first,
+)
+from relift.counting.select import Across, by_crossing, select_across
 from relift.database.engine import Source
 from relift.database.schema import Link
 
-MOST_ROWS = 1 << 20
 Kept = TypeVar("Kept")
 
 
 class Workspace:
-    """Holds frames in about half of `room` bytes, and the latest results in the other half."""
+    """Holds cells in about half of `room` bytes, and the latest results in the other half."""
 
     def __init__(self, source: Source, room: int) -> None:
         self.source = source
         self._room = room // 2
-        self._frames: dict[Rows, Frame | None] = {}
-        self._sizes: dict[str, int] = {}
+        self.holdings = Holdings(source, self._room // 2)
+        self._frames: dict[Scope, Frame] = {}
         self._results: OrderedDict[Hashable, Any] = OrderedDict()
         self._result_bytes = 0
 
-    def frame(self, rows: Rows, expressions: Sequence[Expression]) -> "Frame | None":
-        """The rows, ready to give those expressions; None if they are too many."""
-        if sum(frame.nbytes for frame in self._frames.values() if frame) > self._room:
+    def make_room(self) -> None:
+        if self.holdings.nbytes + sum(f.fetched_bytes for f in self._frames.values()) > self._room:
+            self.holdings.clear()
             self._frames.clear()
             self._results.clear()
             self._result_bytes = 0
-        if frame := self.held(rows):
-            frame.prepare(expressions)
-        return frame
 
-    def held(self, rows: Rows) -> "Frame | None":
-        if rows.share >= 1:
-            rows = Rows(rows.table)
-        if rows not in self._frames:
-            self._frames[rows] = self._read(rows)
-        return self._frames[rows]
+    def frame(self, scope: Scope, expressions: Sequence[Expression]) -> "Frame | None":
+        """The rows, ready to give those expressions; None if they cannot be held."""
+        scope = Rows(scope.table) if is_whole(scope) else scope
+        table, crossings = self.source.schema.table(scope.table), by_crossing(expressions)
+        names = [
+            table.column(e.column).name for e in operands_first(expressions) if isinstance(e, Cell)
+        ]
+        names += [name for crossing in crossings for name in crossing.near]
+        try:
+            columns = self.holdings.read(scope, dict.fromkeys(names))
+        except NotHeld:
+            return None
+        given: dict[Expression, pa.Array] = {Cell(name): cells for name, cells in columns.items()}
+        frame = self._frames.setdefault(scope, Frame(self, scope, given))
+        frame.prepare(given, crossings)
+        return frame
 
     def remember(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
         if key in self._results:
@@ -71,64 +86,59 @@ class Workspace:
         result: Kept = self._results[key]
         return result
 
-    def _read(self, rows: Rows) -> "Frame | None":
-        engine = self.source.engine
-        if rows.table not in self._sizes:
-            counted = engine.fetch(f"SELECT COUNT(*) FROM {engine.relation(rows.table)} AS t")
-            self._sizes[rows.table] = counted.column(0)[0].as_py()
-        if not 0 < self._sizes[rows.table] * rows.share <= MOST_ROWS:
-            return None
-        names = tuple(column.name for column in self.source.schema.table(rows.table).columns)
-        batches, room = [], self._room // 3
-        for batch in engine.stream(select_rows(self.source, rows, cells(names))):
-            batches.append(batch)
-            if (room := room - batch.nbytes) < 0:
-                return None
-        if not any(map(len, batches)):
-            return None
-        columns = map(_plain, pa.Table.from_batches(batches).columns)
-        return Frame(self, rows, dict(zip(cells(names), columns, strict=True)))
-
-
-def _plain(column: pa.ChunkedArray) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    return kernels.narrowed(column.combine_chunks())
-
 
 class Frame:
     """Rows in memory. `given` has their cells, and what came from tables too large to hold."""
 
-    def __init__(self, workspace: Workspace, rows: Rows, given: dict[Expression, pa.Array]) -> None:
+    def __init__(
+        self, workspace: Workspace, scope: Scope | None, given: dict[Expression, pa.Array]
+    ) -> None:
         self._workspace = workspace
-        self._rows = rows
+        self._scope = scope  # None for the distinct values of a cell
         self._given = given
         self.length = len(next(iter(given.values())))
+        self.fetched_bytes = 0
         self._far: dict[Expression, Frame] = {}
+        self._lists: dict[tuple[str, ...], Listed] = {}
         self._origins: dict[Expression, frozenset[Expression]] = {}
         self._distinct: dict[Expression, Frame] = {}
 
-    @property
-    def nbytes(self) -> int:
-        return sum(values.nbytes for values in self._given.values())
+    def prepare(
+        self, given: Mapping[Expression, pa.Array], crossings: Mapping[Crossing, Sequence[Across]]
+    ) -> None:
+        """Take more cells, and find where each value across a link comes from."""
+        self._given.update(given)
+        for crossing, wanted in crossings.items():
+            if leaves := [e for e in wanted if e not in self._far and e not in self._given]:
+                self._cross(crossing, leaves)
 
-    def prepare(self, expressions: Sequence[Expression]) -> None:
-        """Find where each value across a link comes from, with at most one SELECT per link."""
-        source = self._workspace.source
-        for crossing, wanted in by_crossing(expressions).items():
-            leaves = [leaf for leaf in wanted if leaf not in self._far and leaf not in self._given]
-            if not leaves:
-                continue
-            values = [leaf.value for leaf in leaves]
-            scope = beyond(source.schema, self._rows, crossing, values)
-            far = self._workspace.held(Rows(crossing.table))
-            if far is None and isinstance(scope, Rows):
-                far = self._workspace.held(scope)
-            if far is None:
-                self._fetch(crossing, leaves)
-            else:
-                far.prepare(values)
-                self._far.update(dict.fromkeys(leaves, far))
+    def _cross(self, crossing: Crossing, leaves: Sequence[Across]) -> None:
+        workspace, schema, scope = self._workspace, self._workspace.source.schema, self._scope
+        assert scope is not None
+        values = [leaf.value for leaf in leaves]
+        needed = [*cells(crossing.far), *values]
+        size = workspace.holdings.size
+        far_size, share = size(crossing.table), self.length / size(scope.table)
+        reached = min(self.length, far_size) if crossing.upward else far_size * share
+        # The whole table serves other frames too, and is worth it unless few rows are reached.
+        cheap = far_size <= max(holding.READ_AT_ONCE, 4 * reached)
+        far = workspace.frame(Rows(crossing.table), needed) if cheap else None
+        if far is None and reached < far_size:
+            carried = beyond(schema, scope, crossing, values)
+            if is_whole(carried) or not isinstance(carried, Rows):
+                scope = self._listed(scope.table, crossing.near)
+            if reached <= holding.MOST_ROWS:
+                far = workspace.frame(beyond(schema, scope, crossing, values), needed)
+        if far is None:
+            self._fetch(scope, crossing, leaves)
+        else:
+            self._far.update(dict.fromkeys(leaves, far))
+
+    def _listed(self, table: str, names: tuple[str, ...]) -> Listed:
+        if names not in self._lists:
+            keys = {name: self._given[Cell(name)] for name in names}
+            self._lists[names] = self._workspace.holdings.listed(table, keys)
+        return self._lists[names]
 
     def values(self, expression: Expression) -> pa.Array:
         if expression in self._given:
@@ -152,8 +162,6 @@ class Frame:
         match expression:
             case Constant(value):
                 return pa.repeat(kernels.constant(value), self.length)
-            case Cell(column):  # there is none of that name, which the schema knows how to say
-                self._workspace.source.schema.table(self._rows.table).column(column)
             case Parent(link, value):
                 parents = self._far[expression]
                 return parents.values(value).take(self._parents(link, parents))
@@ -187,7 +195,7 @@ class Frame:
     def _only_cell(self, expression: Expression) -> Expression | None:
         """The cell that alone decides the expression, if computing it per value saves work."""
         origins = self._origins_of(expression)
-        if len(origins) != 1 or expression in origins or self._rows.share == 0:
+        if len(origins) != 1 or expression in origins or self._scope is None:
             return None
         (cell,) = origins
         return cell if isinstance(cell, Cell) and cell in self._given else None
@@ -200,10 +208,10 @@ class Frame:
         return self._origins[expression]
 
     def _of_distinct(self, cell: Expression) -> "Frame":
-        """A frame with one row for each value of the cell. Its share of 0 marks it as such."""
+        """A frame with one row for each value of the cell."""
         if cell not in self._distinct:
             given = {cell: self.numbered(cell).distinct}
-            self._distinct[cell] = Frame(self._workspace, Rows(self._rows.table, 0), given)
+            self._distinct[cell] = Frame(self._workspace, None, given)
         return self._distinct[cell]
 
     def _parents(self, link: Link, parents: "Frame") -> pa.Array:
@@ -225,10 +233,11 @@ class Frame:
             theirs.append(ends[1])
         return arrangement.matches(ours, theirs)
 
-    def _fetch(self, crossing: Crossing, leaves: Sequence[Across]) -> None:
+    def _fetch(self, scope: Scope, crossing: Crossing, leaves: Sequence[Across]) -> None:
         source = self._workspace.source
-        table = source.engine.fetch(select_across(source, self._rows, crossing, leaves))
-        columns = [_plain(column) for column in table.columns]
+        table = source.engine.fetch(select_across(source, scope, crossing, leaves))
+        columns = [plain(column) for column in table.columns]
         keys, values = columns[: len(crossing.far)], columns[len(crossing.far) :]
         found = self._matches(crossing, keys)
         self._given.update((leaf, v.take(found)) for leaf, v in zip(leaves, values, strict=True))
+        self.fetched_bytes += sum(self._given[leaf].nbytes for leaf in leaves)

@@ -5,7 +5,7 @@ narrowest type that holds them, and widened for arithmetic.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import duckdb
 import numpy as np
@@ -172,7 +172,11 @@ def _by_duckdb(expression: Expression, operands: Sequence[pa.Array | pa.Scalar])
             wide = pa.types.is_signed_integer(operand.type)
             columns[f"v{i}"] = operand.cast(pa.int64()) if wide else operand
             names.append(f"v{i}")
+    return evaluated(scalar_sql(expression, names), columns)
+
+
+def evaluated(sql: str, columns: Mapping[str, pa.Array]) -> pa.Array:
+    """An SQL expression over the columns, as those of a table `t`."""
     with explained(), _calculator().cursor() as cursor:
-        cursor.register("operands", pa.table(columns).__arrow_c_stream__())
-        result = cursor.sql(f"SELECT {scalar_sql(expression, names)} FROM operands")
-        return result.to_arrow_table().column(0).combine_chunks()
+        cursor.register("t", pa.table(columns).__arrow_c_stream__())
+        return cursor.sql(f"SELECT {sql} FROM t").to_arrow_table().column(0).combine_chunks()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from relift.counting.expressions import Expression, Siblings, cells
+from relift.counting.expressions import Cell, Expression, Siblings
 from relift.counting.portable import text_sql
 from relift.counting.query import Rows
 from relift.counting.storages import NUMERIC
@@ -38,7 +38,7 @@ class Crossing:
 class Reached:
     """The rows that some row of `origin` is linked with."""
 
-    origin: "Rows | Reached"
+    origin: "Scope"
     crossing: Crossing
 
     @property
@@ -46,7 +46,31 @@ class Reached:
         return self.crossing.table
 
 
-Scope = Rows | Reached
+@dataclass(frozen=True)
+class Kin:
+    """The rows of `origin` with all their siblings, which agree with them in `columns`."""
+
+    origin: "Scope"
+    columns: tuple[str, ...]
+
+    @property
+    def table(self) -> str:
+        return self.origin.table
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Rows of `table` that have been copied to another relation, with the columns of one link."""
+
+    table: str
+    relation: str
+
+
+Scope = Rows | Reached | Kin | Listed
+
+
+def is_whole(scope: Scope) -> bool:
+    return isinstance(scope, Rows) and scope.share >= 1
 
 
 def beyond(schema: Schema, scope: Scope, crossing: Crossing, values: Sequence[Expression]) -> Scope:
@@ -54,7 +78,8 @@ def beyond(schema: Schema, scope: Scope, crossing: Crossing, values: Sequence[Ex
 
     A sample whose columns are part of the link is the same sample on the far side, with no join.
     """
-    if isinstance(scope, Rows) and scope.share >= 1:
+    shared = _shared_by_siblings(schema, crossing.table, values)
+    if is_whole(scope) or not shared:
         return Rows(crossing.table)
     across = dict(zip(crossing.near, crossing.far, strict=True))
     if isinstance(scope, Rows) and set(scope.sampled_by) <= across.keys():
@@ -62,37 +87,56 @@ def beyond(schema: Schema, scope: Scope, crossing: Crossing, values: Sequence[Ex
         columns = tuple(across[name] for name in scope.sampled_by)
         types = [{near.column(n).storage, far.column(across[n]).storage} for n in scope.sampled_by]
         alike = all(len(both) == 1 and both <= set(HASHED_ALIKE) for both in types)
-        if alike and _families_stay_whole(values, columns):
+        if alike and set(columns) <= set(shared):
             return Rows(crossing.table, scope.share, columns)
-    if _families_stay_whole(values, crossing.far):
-        return Reached(scope, crossing)
-    return Rows(crossing.table)
+    reached = Reached(scope, crossing)
+    return reached if set(crossing.far) <= set(shared) else Kin(reached, shared)
 
 
-def _families_stay_whole(values: Iterable[Expression], columns: tuple[str, ...]) -> bool:
-    """Whether choosing rows by `columns` keeps every sibling that the values look at."""
-    chosen_by, waiting, seen = set(cells(columns)), list(values), set()
-    while waiting:
-        expression = waiting.pop()
-        if isinstance(expression, Siblings) and not chosen_by <= set(expression.group):
-            return False
-        if expression not in seen:
-            seen.add(expression)
-            waiting += expression.operands
-    return True
+def _shared_by_siblings(
+    schema: Schema, table: str, values: Iterable[Expression]
+) -> tuple[str, ...]:
+    """The columns in which a row agrees with every sibling that the values look at."""
+    shared = [column.name for column in schema.table(table).columns]
+    for expression in operands_first(values):
+        if isinstance(expression, Siblings):
+            shared = [name for name in shared if Cell(name) in expression.group]
+    return tuple(shared)
+
+
+def operands_first(expressions: Iterable[Expression]) -> list[Expression]:
+    """The expressions and all within them in the same row, each once."""
+    ordered: dict[Expression, None] = {}
+
+    def visit(expression: Expression) -> None:
+        if expression not in ordered:
+            for operand in expression.operands:
+                visit(operand)
+            ordered[expression] = None
+
+    for expression in expressions:
+        visit(expression)
+    return list(ordered)
 
 
 def from_clause(source: Source, scope: Scope, joins: str = "") -> str:
     """The rows in scope under the alias `t`, with the joins."""
+    if isinstance(scope, Listed):
+        return f"FROM {scope.relation} AS t{joins}"
     sql = f"FROM {source.engine.relation(scope.table)} AS t"
     if isinstance(scope, Rows):
-        return sql + joins + (f" WHERE {_sampled(source, scope)}" if scope.share < 1 else "")
-    crossing = scope.crossing
-    keys = ", ".join(f"t.{quoted(name)} AS k{i}" for i, name in enumerate(crossing.near))
-    far = [f"t.{quoted(name)}" for name in crossing.far]
-    on = keys_equal(source, crossing.link, far, [f"k.k{i}" for i in range(len(far))])
-    reaching = f"SELECT DISTINCT {keys} {from_clause(source, scope.origin)}"
-    return f"{sql} JOIN ({reaching}) AS k ON {on}{joins}"
+        return sql + joins + ("" if is_whole(scope) else f" WHERE {sampled_sql(source, scope)}")
+    theirs = scope.columns if isinstance(scope, Kin) else scope.crossing.near
+    chosen = ", ".join(f"t.{quoted(name)} AS k{i}" for i, name in enumerate(theirs))
+    wanted = f"(SELECT DISTINCT {chosen} {from_clause(source, scope.origin)}) AS k"
+    keys = [f"k.k{i}" for i in range(len(theirs))]
+    if isinstance(scope, Reached):
+        far = [f"t.{quoted(name)}" for name in scope.crossing.far]
+        return f"{sql} JOIN {wanted} ON {keys_equal(source, scope.crossing.link, far, keys)}{joins}"
+    ours = [f"t.{quoted(name)}" for name in scope.columns]
+    on = " AND ".join(f"{a} = {b}" for a, b in zip(ours, keys, strict=True))
+    unmatched = "".join(f" OR {cell} IS NULL" for cell in ours)  # those are siblings too
+    return f"{sql} LEFT JOIN {wanted} ON {on}{joins} WHERE k.k0 IS NOT NULL{unmatched}"
 
 
 def compared_as_text(schema: Schema, link: Link) -> list[bool]:
@@ -113,7 +157,7 @@ def keys_equal(source: Source, link: Link, left: Sequence[str], right: Sequence[
     )
 
 
-def _sampled(source: Source, rows: Rows) -> str:
+def sampled_sql(source: Source, rows: Rows) -> str:
     """Keep a row by a hash made of arithmetic and MD5, which all engines compute alike."""
     state = "CAST(1 AS BIGINT)"
     for name in rows.sampled_by:

@@ -15,7 +15,7 @@ from relift.counting.expressions import (
 )
 from relift.counting.portable import expression_sql
 from relift.counting.scalars import constant_sql
-from relift.counting.scope import Crossing, Scope, beyond, from_clause, keys_equal
+from relift.counting.scope import Crossing, Scope, beyond, from_clause, keys_equal, operands_first
 from relift.counting.storages import Storages
 from relift.database.engine import Source, quoted
 
@@ -32,7 +32,7 @@ def select_rows(source: Source, rows: Scope, expressions: Sequence[Expression]) 
     Every distinct subexpression is computed once. The first layer reads the cells and makes one
     join per link; each further layer names what is used twice, and passes on what is still needed.
     """
-    ordered = _operands_first(expressions)
+    ordered = operands_first(expressions)
     named = _worth_a_name(ordered, expressions)
     names = {e: f"v{i}" for i, e in enumerate(ordered) if e in named}
     storages = Storages(source.schema)
@@ -89,7 +89,7 @@ def select_across(source: Source, rows: Scope, crossing: Crossing, leaves: Seque
 
 def by_crossing(expressions: Iterable[Expression]) -> dict[Crossing, list[Across]]:
     leaves: dict[Crossing, list[Across]] = collections.defaultdict(list)
-    for leaf in _operands_first(expressions):
+    for leaf in operands_first(expressions):
         if isinstance(leaf, Across):
             leaves[Crossing(leaf.link, isinstance(leaf, Parent))].append(leaf)
     return leaves
@@ -97,20 +97,6 @@ def by_crossing(expressions: Iterable[Expression]) -> dict[Crossing, list[Across
 
 def _select(chosen: Iterable[str], inner: str) -> str:
     return f"SELECT {', '.join(chosen) or '1 AS one'} FROM ({inner}) AS s"
-
-
-def _operands_first(expressions: Iterable[Expression]) -> list[Expression]:
-    ordered: dict[Expression, None] = {}
-
-    def visit(expression: Expression) -> None:
-        if expression not in ordered:
-            for operand in expression.operands:
-                visit(operand)
-            ordered[expression] = None
-
-    for expression in expressions:
-        visit(expression)
-    return list(ordered)
 
 
 def _worth_a_name(ordered: Sequence[Expression], results: Sequence[Expression]) -> set[Expression]:

@@ -111,6 +111,11 @@ class Translator:
                 key, descending = self._sql(node.this), " DESC" if node.args.get("desc") else ""
                 nulls = "IS NOT NULL" if node.args.get("nulls_first") else "IS NULL"
                 return f"({key}) {nulls}, {key}{descending}"
+            case exp.Grouping() if self._dialect == "spark":  # takes one column at a time there
+                bits = enumerate(map(self._sql, reversed(node.expressions)))
+                return (
+                    f"({' + '.join(f'GROUPING({column}) * {1 << bit}L' for bit, column in bits)})"
+                )
             case exp.Literal() if self._dialect == "spark" and "${" in node.name:
                 inside_pattern = isinstance(node.parent, exp.RegexpLike | exp.RegexpExtract)
                 return None if inside_pattern else self._literal(node.name)

@@ -1,0 +1,117 @@
+"""Read the cells of tables and samples that are small enough to hold, each cell only once."""
+
+import functools
+from collections.abc import Collection, Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relift.counting import kernels
+from relift.counting.query import Rows
+from relift.counting.scope import Listed, Scope, from_clause, is_whole, sampled_sql
+from relift.database.embedded import Embedded
+from relift.database.engine import Source, listed
+
+MOST_ROWS = 1 << 20
+READ_AT_ONCE = 200_000  # rows; of a larger table, only the columns that are asked for are read
+
+Columns = dict[str, pa.Array]
+
+
+class NotHeld(Exception):
+    """There are no rows or too many, so SQL has to do the work."""
+
+
+class Holdings:
+    def __init__(self, source: Source, room: int) -> None:
+        assert isinstance(source.engine, Embedded)
+        self._source, self._engine, self._room = source, source.engine, room
+        self._held: dict[Scope, Columns] = {}
+        self._refused: set[Scope] = set()
+        self._sources: dict[Rows, Rows | None] = {}
+        self._sizes: dict[str, int] = {}
+        self._lists: list[str] = []
+
+    @property
+    def nbytes(self) -> int:
+        return sum(cells.nbytes for columns in self._held.values() for cells in columns.values())
+
+    def size(self, table: str) -> int:
+        if table not in self._sizes:
+            counted = self._engine.fetch(f"SELECT COUNT(*) FROM {self._engine.relation(table)}")
+            self._sizes[table] = counted.column(0)[0].as_py()
+        return self._sizes[table]
+
+    def read(self, scope: Scope, names: Collection[str]) -> Columns:
+        """At least those columns, with the rows in the same order at every call."""
+        share = scope.share if isinstance(scope, Rows) else 0
+        if scope in self._refused or self.size(scope.table) * share > MOST_ROWS:
+            raise NotHeld
+        held = self._held.get(scope, {})
+        missing = [name for name in names if name not in held]
+        if missing or not held:
+            self._refused.add(scope)
+            self._held[scope] = self._more(scope, missing, not held) | held
+            self._refused.remove(scope)
+        return self._held[scope]
+
+    def listed(self, table: str, columns: Columns) -> Listed:
+        """Hand keys back to the engine, so that it need not find them again."""
+        self._lists.append(self._engine.create("TABLE", "FROM rows", pa.table(columns)))
+        return Listed(table, self._lists[-1])
+
+    def clear(self) -> None:
+        self._held.clear()
+        while self._lists:
+            self._engine.execute(f"DROP TABLE {self._lists.pop()}")
+
+    def _more(self, scope: Scope, names: Collection[str], first: bool) -> Columns:
+        if isinstance(scope, Rows) and scope.sampled_by and (around := self._around(scope)):
+            wider = self.read(around, [*scope.sampled_by, *names])
+            keys = {name: wider[name] for name in scope.sampled_by}
+            kept = kernels.evaluated(sampled_sql(self._source, scope), keys)
+            if not kept.true_count:
+                raise NotHeld
+            return {name: wider[name].filter(kept) for name in (*keys, *names)}
+        table = self._source.schema.table(scope.table)
+        if table.primary_key and self.size(table.name) > READ_AT_ONCE:
+            # Only the order of a unique key lines up columns that are read at different times.
+            key = table.primary_key
+            columns = self._fetch(
+                scope, dict.fromkeys((*key, *names)), f"ORDER BY {listed(key, 't')}"
+            )
+            if not first or _never_repeats([columns[name] for name in key]):
+                return columns
+        return self._fetch(scope, [column.name for column in table.columns], "")
+
+    def _around(self, rows: Rows) -> Rows | None:
+        """A larger sample of which these rows are part, and from which they have always come."""
+        if rows not in self._held:
+            samples = (s for s in self._held if isinstance(s, Rows) and s.table == rows.table)
+            wider = [s for s in samples if is_whole(s) or s.sampled_by == rows.sampled_by]
+            wider = [s for s in wider if s.share > rows.share]
+            self._sources[rows] = min(wider, key=lambda sample: sample.share, default=None)
+        return self._sources[rows]
+
+    def _fetch(self, scope: Scope, names: Collection[str], order: str) -> Columns:
+        sql = f"SELECT {listed(names, 't')} {from_clause(self._source, scope)} {order}"
+        batches, rows, room = [], 0, self._room
+        for batch in self._engine.stream(sql):
+            batches.append(batch)
+            rows, room = rows + len(batch), room - batch.nbytes
+            if room < 0 or rows > 2 * MOST_ROWS:
+                raise NotHeld
+        if not rows:
+            raise NotHeld
+        return dict(zip(names, map(plain, pa.Table.from_batches(batches).columns), strict=True))
+
+
+def plain(column: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    return kernels.narrowed(column.combine_chunks())
+
+
+def _never_repeats(sorted_key: Iterable[pa.Array]) -> bool:
+    differs = (pc.not_equal(column[1:], column[:-1]).fill_null(False) for column in sorted_key)
+    return bool(pc.all(functools.reduce(pc.or_, differs)).as_py())
