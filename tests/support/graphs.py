@@ -48,8 +48,18 @@ def epidemic(people, treatments=3):
     )
 
 
-TRAVEL = [0.35, 0.05, 0.15, 0.25, 0.25, 0.1, 0.25, 0.6]
-TREAT = [0.7, 0.3, 0.55, 0.45, 0.2, 0.8, 0.1, 0.9]
+TRAVEL = [0.9, 0.2, 0.4, 0.5, 0.6, 0.3, 0.7, 1.6]
+TREAT = [0.7, 0.3, 0.5, 0.4, 0.2, 0.7, 0.1, 0.9]
+
+
+def epidemic_by_hand(people, treatments=3):
+    """ln Z, P(Epid) and P(Sick), from the weight of one person."""
+    travel = np.reshape(TRAVEL, (2, 2, 2)).sum(axis=0)
+    person = travel * np.reshape(TREAT, (2, 2, 2)).sum(axis=2) ** treatments
+    logs = np.log([0.3, 0.7]) + people * np.log(person.sum(axis=0))
+    log_z = np.logaddexp(*logs)
+    outbreak = np.exp(logs - log_z)
+    return log_z, outbreak[0], (person[0] / person.sum(axis=0)) @ outbreak / outbreak.sum()
 
 
 def employees(count):

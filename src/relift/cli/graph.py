@@ -192,6 +192,8 @@ def _observed(path: Path, evidence: list[str] | None) -> "FactorGraph | Parfacto
     graph = lifted.read(path)
     if path.suffix.lower() == ".uai" and graph.evidence:
         print(f"Using the evidence in {path}.evid.", file=sys.stderr)
+    if isinstance(graph, lifted.ParfactorGraph) and graph.note:
+        print("Note:", graph.note.partition("\n")[0], file=sys.stderr)
     known = dict(graph.evidence)
     for text in evidence or ():
         # Values such as ">=7.5" hold the sign too, so the first one that ends a name divides.

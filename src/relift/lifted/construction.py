@@ -28,6 +28,9 @@ from relift.lifted.histograms import representatives
 from relift.lifted.parfactors import Parfactor, ParfactorGraph, Variable, spelled
 from relift.tables.arrays import Ints
 
+_Slot = tuple[int, list[int], Ints]
+"""A group, the axes of one block that take it, and for each factor the members that they take."""
+
 
 def parfactor_graph(graph: FactorGraph, colouring: Colouring) -> ParfactorGraph:
     return _Builder(graph, colouring).build()
@@ -71,10 +74,7 @@ class _Builder:
     def _domain(self, domain: Domain) -> str:
         return self.domains.setdefault(domain, f"D{len(self.domains) + 1}")
 
-    def _slots(
-        self, factors: FactorGroup, groups: list[Group]
-    ) -> list[tuple[int, list[int], Ints]]:
-        """A slot is the axes of one block that take one group, with the members that they take."""
+    def _slots(self, factors: FactorGroup, groups: list[Group]) -> list[_Slot]:
         taken = [self.group_of[variable] for variable in factors.arguments[0]]
         if len(factors.members) == 1 and all(self.groups[each].size == 1 for each in taken):
             return []
@@ -83,7 +83,8 @@ class _Builder:
             axes[key].append(axis)
         own = Group(len(factors.members))
         groups.append(own)
-        places, slots = self.place[np.array(factors.arguments, dtype=np.int64)], []
+        places = self.place[np.array(factors.arguments, dtype=np.int64)]
+        slots: list[_Slot] = []
         for (_, number), block in axes.items():
             target, members = self.groups[number], places[:, block]
             slots.append((number, block, members))
@@ -99,9 +100,7 @@ class _Builder:
                 own.pairs.append((target, members))
         return slots
 
-    def _parfactor(
-        self, factors: FactorGroup, slots: list[tuple[int, list[int], Ints]]
-    ) -> Parfactor:
+    def _parfactor(self, factors: FactorGroup, slots: list[_Slot]) -> Parfactor:
         names = [self.graph.factors[member].name for member in factors.members]
         if not slots and len(names) == 1:
             arguments = [self.names[variable] for variable in factors.arguments[0]]

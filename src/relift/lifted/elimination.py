@@ -179,7 +179,7 @@ class LiftedElimination:
 
     def _count(self) -> bool:
         """Convert, in each piece that allows it, the bundles that are cheapest to count."""
-        offers = []
+        offers: list[tuple[int, int, Bundle, int]] = []
         for bundle in self._live:
             pieces = self._open[bundle]
             begun = [each.counted[1] for each in _counts_in(pieces, bundle) if each.counted]

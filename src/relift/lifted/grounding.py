@@ -112,13 +112,13 @@ def _expanded(graph: ParfactorGraph, parfactor: Parsed) -> Floats:
         shape += [values] * (argument.counted or 1)
         if argument.counted:
             table = table.take(of_assignments(argument.counted, values), axis)
-    return table.reshape(shape) if math.prod(shape) == table.size else table
+    return table.reshape(shape)
 
 
 def _factor(name: str, arguments: list[str], table: Floats) -> Factor:
     """Where two arguments are one instance, only the diagonal of the table applies."""
     distinct = list(dict.fromkeys(arguments))
     if len(distinct) < len(arguments):
-        axes = [distinct.index(each) for each in arguments]
-        table = np.einsum(table, axes, list(range(len(distinct))))
+        grid = np.indices([table.shape[arguments.index(each)] for each in distinct], sparse=True)
+        table = table[tuple(grid[distinct.index(each)] for each in arguments)]
     return Factor(name, distinct, table)

@@ -59,7 +59,7 @@ def representatives(individuals: int, values: int) -> Ints:
 
 def of_assignments(individuals: int, values: int) -> Ints:
     """For each assignment, in row-major order, the position of its histogram."""
-    positions = np.zeros(1, dtype=np.int64)
+    positions: Ints = np.zeros(1, dtype=np.int64)
     for placed in range(individuals):
         grown = histograms(placed, values)[:, None, :] + np.eye(values, dtype=np.int64)
         positions = rank(grown, placed + 1)[positions].ravel()

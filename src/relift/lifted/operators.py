@@ -5,7 +5,6 @@ atoms, in any one of its groundings, into that of the old ones', and draws what 
 """
 
 import math
-from collections.abc import Sequence
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -23,7 +22,7 @@ Drawn: TypeAlias = dict[Bundle, Ints]
 
 
 class Step(Protocol):
-    inputs: Sequence[Piece]
+    inputs: list[Piece]
     output: Piece
 
     def beliefs(self, belief: Floats) -> list[Floats]: ...
@@ -32,7 +31,7 @@ class Step(Protocol):
 class SumOut:
     """Sum out every variable of a bundle at once: each has factors of its own, all alike."""
 
-    def __init__(self, bundle: Bundle, inputs: Sequence[Piece]) -> None:
+    def __init__(self, bundle: Bundle, inputs: list[Piece]) -> None:
         self.bundle, self.inputs = bundle, inputs
         self._aligned = [Factor(aligned_atoms(piece, bundle), piece.values) for piece in inputs]
         atoms = (atom for piece in self._aligned for atom in piece.variables)
@@ -100,7 +99,7 @@ class Count:
         weights = Factor((atom, atom.counted(position)), counts.T)
         for rival in _rivals(self.inputs[0], atom, position):
             weights = weights - Factor((atom, rival), np.eye(values, dtype=np.int64))
-        return np.maximum(weights.aligned((atom, *self._scope)), 0)
+        return np.asarray(np.maximum(weights.aligned((atom, *self._scope)), 0))
 
     def beliefs(self, belief: Floats) -> list[Floats]:
         joint = Factor((self._atom, *self._scope), self._weights() * belief)
@@ -123,7 +122,7 @@ def spread_counts(count: Bundle, drawn: Drawn, rng: np.random.Generator) -> None
     cell = bundle.logvars[position].cell
     ends = histograms(bundle.individuals(position), bundle.size).cumsum(axis=1)[drawn[count]]
     keys = rng.random((*drawn[count].shape, cell.size))
-    grid = np.indices(keys.shape, sparse=True)
+    grid = list(np.indices(keys.shape, sparse=True))
     for axis, logvar in enumerate(count.logvars, 1):
         if logvar.cell is cell:
             keys += grid[axis] == grid[-1]  # an individual is not among its own others

@@ -59,7 +59,7 @@ def histogram_codes(shape: Axes, ranges: Axes) -> Ints:
     Cells with one histogram have one number. That cells with different ones may too only weakens
     the filters that are built on it.
     """
-    codes = np.zeros(1, dtype=np.uint64)
+    codes: Ints = np.zeros(1, dtype=np.uint64)
     for size, kind in zip(reversed(shape), reversed(ranges), strict=True):
         marks = _scrambled(np.arange(1, size + 1, dtype=np.uint64) + np.uint64(kind << 32))
         codes = (marks[:, None] + codes).ravel()

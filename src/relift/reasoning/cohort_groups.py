@@ -1,0 +1,126 @@
+"""How many in a group have a property, given what is known of the group."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+
+from relift.errors import ReliftError
+from relift.logic.formulas import Formula
+from relift.logic.parser import parse_formula
+from relift.model.model import Learned
+from relift.privacy.ledger import noise_level
+from relift.reasoning.cohort_counts import MAX_SIZE, Divisions, count_distribution, divisions
+from relift.reasoning.cohort_formulas import Reader, subject, tables_in
+from relift.reasoning.cohort_rates import joint
+from relift.tables.arrays import Floats
+
+MAX_KNOWN = 12
+_NORMAL_95 = 1.96
+
+
+@dataclass(frozen=True, eq=False)
+class GroupCount:
+    """The distribution of a count: `probabilities[k]` is the chance that it is exactly k."""
+
+    table: str
+    probabilities: Floats = field(repr=False)
+    mean: float
+    deviation: float
+    particles: int
+    """How many individuals were drawn to estimate it; 0 if it is exact for the model."""
+    error: float
+    """The standard error that the particles leave in the mean."""
+    noise: float
+    """Roughly the standard deviation that privacy noise gives the mean."""
+    _group: Divisions = field(repr=False)
+    _rates: tuple[Floats, Floats] = field(repr=False)
+
+    def at_least(self, count: int) -> float:
+        return _tail(self.probabilities, count)
+
+    def at_least_interval(self, count: int) -> tuple[float, float]:
+        """`at_least` with every stratum's estimated rate at either end of its 95% interval."""
+        low, high = (_tail(count_distribution(self._group, each), count) for each in self._rates)
+        return low, high
+
+    def quantile(self, share: float) -> int:
+        """The least count that is not exceeded with at least this probability."""
+        cumulative = np.cumsum(self.probabilities)
+        return int(np.searchsorted(cumulative, share * cumulative[-1] - 1e-12))
+
+
+def _tail(probabilities: Floats, count: int) -> float:
+    return min(1.0, float(probabilities[max(count, 0) :].sum()))
+
+
+def count_in_group(
+    learned: Learned,
+    counted: str,
+    size: int,
+    given: str | None,
+    known: Mapping[str, int],
+    table: str | None,
+    seed: int,
+) -> GroupCount:
+    _check(size, known, seed)
+    blueprint = learned.generative.blueprint
+    formulas = [
+        parse_formula(given) if given else Formula(),
+        *map(parse_formula, [*known, counted]),
+    ]
+    if table is None:
+        table = subject(blueprint, formulas)
+    elif blueprint.schema.table(table).public:
+        raise ReliftError(f"Table '{table}' is public, so its rows are known. Count them directly.")
+    condition, *knowns, wanted = properties = Reader(blueprint, table).read(*formulas)
+    found = joint(learned.generative, table, condition, knowns, wanted, seed)
+    shares = found.chances.sum(axis=1)
+    if not shares.any():
+        among = f"None of {found.particles:,} particles" if found.particles else "No individual"
+        raise ReliftError(
+            f"{among} of '{table}' in the model satisfies {given!r}. Widen the condition."
+        )
+    group = divisions(size, list(known.values()), shares)
+    rates = found.chances[group.strata, 1] / shares[group.strata]
+    probabilities = count_distribution(group, rates)
+    means = group.counts @ rates
+    mean = float(group.weights @ means)
+    variance = group.weights @ (group.counts @ (rates * (1 - rates)) + (means - mean) ** 2)
+    low = high = rates
+    if found.effective is not None:
+        low, high = _wilson(rates, found.effective[group.strata])
+    noise = 0.0
+    if learned.ledger:
+        tables = tables_in(table, sum(properties, ()))
+        levels = [noise_level(learned.ledger, tables, shares[each]) for each in group.strata]
+        noise = float(np.linalg.norm(group.expected * levels))
+    error = float(np.linalg.norm(group.expected * (high - low))) / (2 * _NORMAL_95)
+    deviation = math.sqrt(variance)
+    return GroupCount(
+        table, probabilities, mean, deviation, found.particles, error, noise, group, (low, high)
+    )
+
+
+def _check(size: int, known: Mapping[str, int], seed: int) -> None:
+    if not isinstance(size, Integral) or not 1 <= size <= MAX_SIZE:
+        raise ReliftError(f"A group's size must be a whole number from 1 to {MAX_SIZE:,}.")
+    if len(known) > MAX_KNOWN:
+        raise ReliftError(f"At most {MAX_KNOWN} counts can be known. Leave some out.")
+    if seed < 0:
+        raise ReliftError(f"The seed must not be negative, but is {seed}.")
+    for formula, count in known.items():
+        if not isinstance(count, Integral) or not 0 <= count <= size:
+            raise ReliftError(
+                f"The known count of {formula!r} is {count!r}. It must be from 0 to the size, {size}."
+            )
+
+
+def _wilson(rates: Floats, trials: Floats) -> tuple[Floats, Floats]:
+    """A 95% interval that stays honest where no particle, or every one, has the property."""
+    extra = _NORMAL_95**2 / trials
+    middle = (rates + extra / 2) / (1 + extra)
+    reach = np.sqrt(extra * rates * (1 - rates) + extra**2 / 4) / (1 + extra)
+    return np.clip(middle - reach, 0, 1), np.clip(middle + reach, 0, 1)
