@@ -258,3 +258,11 @@ def test_real_databases_round_trip(shared, tmp_path, name, target):
     for table in source.schema.tables:
         assert back.schema.table(table.name).primary_key == table.primary_key
         assert set(rows_of(back, table.name)) == set(rows_of(source, table.name))
+
+
+def test_sqlite_keeps_a_timestamps_offset(tmp_path):
+    write(Chunks(pa.array([0, 500_000], pa.timestamp("us", "+02:00"))), tmp_path / "out.sqlite")
+    assert rows_of(open_source(tmp_path / "out.sqlite"), "t") == [
+        ("1970-01-01 02:00:00+02:00",),
+        ("1970-01-01 02:00:00.500000+02:00",),
+    ]

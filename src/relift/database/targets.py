@@ -17,7 +17,7 @@ from relift.database.sources import is_url
 from relift.database.writers.duckdb import write_duckdb
 from relift.database.writers.flat import write_files
 from relift.database.writers.folder import FORMATS, write_folder
-from relift.database.writers.sqlite import write_sqlite
+from relift.database.writers.sqlite import WithOffsets, write_sqlite
 from relift.database.writers.staging import staged
 from relift.errors import ReliftError
 from relift.files import check_free, whole_file
@@ -59,15 +59,22 @@ def write(
                 write_folder(contents, path, format or "csv")
                 return
             with whole_file(path, force=force) as draft:
-                if kind in FORMATS:
-                    write_files(contents, {contents.schema.tables[0].name: draft}, kind)
-                    return
-                with staged(contents, draft, memory_limit) as rows:
-                    (write_sqlite if kind == "sqlite" else write_duckdb)(rows, draft)
+                _write_file(contents, draft, kind, memory_limit)
     except OSError as error:
         raise ReliftError(f"Cannot write {path}: {error.strerror or error}.") from error
     except (duckdb.OperationalError, sqlite3.Error) as error:
         raise ReliftError(f"Cannot write {path}: {first_line(error)}.") from error
+
+
+def _write_file(contents: Contents, draft: Path, kind: str, memory_limit: str | None) -> None:
+    if kind == "sqlite":
+        with staged(WithOffsets(contents), draft, memory_limit) as rows:
+            write_sqlite(rows, draft)
+    elif kind == "duckdb":
+        with staged(contents, draft, memory_limit) as rows:
+            write_duckdb(rows, draft)
+    else:
+        write_files(contents, {contents.schema.tables[0].name: draft}, kind)
 
 
 def check_target(

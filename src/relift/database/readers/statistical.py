@@ -13,7 +13,7 @@ from relift.database.embedded import Embedded, first_line
 from relift.database.limits import check_columns
 from relift.database.readers.frames import as_text
 from relift.database.readers.grid import store
-from relift.database.readers.stored import Stored, optional
+from relift.database.readers.stored import Stored
 from relift.database.schema_file import TableEntry
 from relift.errors import ReliftError
 
@@ -27,7 +27,10 @@ READERS = {
 
 
 def read_statistical(engine: Embedded, path: Path, table: str, entry: TableEntry) -> Stored:
-    pyreadstat = optional("pyreadstat", "stats", path)
+    try:
+        import pyreadstat
+    except ImportError as error:
+        raise ReliftError(f"Reading {path} needs a package: pip install pyreadstat.") from error
     read = getattr(pyreadstat, READERS[path.suffix.lower()])
     try:
         columns, _ = read(str(path), output_format="dict", encoding=entry.encoding)

@@ -1,17 +1,13 @@
 """What every reader returns."""
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from types import ModuleType
 from typing import TypeAlias
 
 from relift.database.embedded import Embedded
 from relift.database.schema import Column, Table
 from relift.database.schema_file import TableEntry
 from relift.database.types import storage_of
-from relift.errors import ReliftError
 
 
 @dataclass(frozen=True)
@@ -35,12 +31,3 @@ def typed_columns(engine: Embedded, relation: str) -> tuple[Column, ...]:
         Column(name, storage_of(kind), kind)
         for name, kind in zip(described.columns, types, strict=True)
     )
-
-
-def optional(module: str, extra: str, path: Path) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ReliftError(
-            f"Reading {path} needs the package {module}: pip install 'relift[{extra}]'."
-        ) from error

@@ -8,13 +8,14 @@ import pyarrow as pa
 
 from relift.database.embedded import Embedded, first_line
 from relift.database.readers.grid import HEAD_ROWS, column_names, store
-from relift.database.readers.stored import Offer, Stored, optional
+from relift.database.readers.stored import Offer, Stored
 from relift.database.schema_file import TableEntry
 from relift.errors import ReliftError, warn
 
 
 def workbook_tables(engine: Embedded, path: Path) -> list[Offer]:
-    fastexcel = optional("fastexcel", "excel", path)
+    import fastexcel
+
     offers: list[Offer] = []
     try:
         book = fastexcel.read_excel(path)

@@ -2,11 +2,16 @@
 
 import re
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+
+from relift.database.contents import Contents
 from relift.database.engine import listed, quoted
-from relift.database.schema import Column, Storage, Table
+from relift.database.schema import Column, Schema, Storage, Table
 from relift.database.types import duckdb_type
 from relift.database.writers.staging import Staged, key_constraints
 
@@ -17,6 +22,28 @@ PLAIN_TYPE = re.compile(
     r"[A-Z][A-Z0-9_ ]*(\( *\d+ *(, *\d+ *)?\))?",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class WithOffsets:
+    """Contents whose timestamps keep their offset, as SQLite's text can and Parquet cannot."""
+
+    contents: Contents
+
+    @property
+    def schema(self) -> Schema:
+        return self.contents.schema
+
+    def chunks(self, *, spelled: bool) -> Iterator[tuple[str, pa.Table]]:
+        import pyarrow.compute as pc
+
+        for name, rows in self.contents.chunks(spelled=spelled):
+            for i, field in enumerate(rows.schema):
+                if pa.types.is_timestamp(field.type) and field.type.tz:
+                    text = pc.strftime(rows[i], "%Y-%m-%d %H:%M:%S%Ez")
+                    text = pc.replace_substring_regex(text, r"\.0+([-+])", r"\1")
+                    rows = rows.set_column(i, field.name, text)
+            yield name, rows
 
 
 def write_sqlite(staged: Staged, path: Path) -> None:
