@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from relift.api.database import Database, source_of
 from relift.counting.axes import key_axes
+from relift.counting.counter import SqlCounter
 from relift.counting.join_counter import JoinCounter
 from relift.counting.patterns import Axis
 from relift.counting.vocabulary import Vocabulary
@@ -42,7 +43,8 @@ class Knowledge:
         return Scope(Vocabulary(self.schema).functors)
 
     def counter(self, database: Database) -> StateCounter:
-        return StateCounter(JoinCounter(source_of(database)), self.encoders, self.multinet)
+        source = source_of(database)
+        return StateCounter(JoinCounter(source, SqlCounter(source)), self.encoders, self.multinet)
 
 
 def conjunctions(scope: Scope, formula: str, given: str | None) -> list[Conjunction]:

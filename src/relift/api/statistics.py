@@ -30,7 +30,9 @@ class World:
 
     def __init__(self, database: Database) -> None:
         self._source = source_of(database)
+        self._rows = SqlCounter(self._source)
         self._counter = JoinCounter(self._source)
+        self._coded = JoinCounter(self._source, self._rows)
         self._encoders: dict[str, dict[str, Encoder]] = {}
 
     @property
@@ -77,7 +79,7 @@ class World:
         _check_smoothing(smoothing)
         scope, lattice = self._scope(), self._lattice(terms, chain_length)
         rules = Rules(SCORES[score], _edges(scope, required), _edges(scope, forbidden))
-        multinet = learn_chosen(self._counter, self._encoders, lattice, rules, smoothing)
+        multinet = learn_chosen(self._coded, self._encoders, lattice, rules, smoothing)
         return Network(Knowledge(self._source.schema, self._encoders, multinet))
 
     def fit(self, parents: Mapping[str, Sequence[str]], *, smoothing: float = 1.0) -> Network:
@@ -88,7 +90,7 @@ class World:
         for child, listed in zip(_random(scope, list(parents)), parents.values(), strict=True):
             written[child] = (*written.get(child, ()), *(_random(scope, listed) if listed else ()))
         self._fit_encoders(n.functor for c, listed in written.items() for n in (c, *listed))
-        multinet = fit_network(self._counter, self._encoders, written, smoothing)
+        multinet = fit_network(self._coded, self._encoders, written, smoothing)
         return Network(Knowledge(self._source.schema, self._encoders, multinet))
 
     def _scope(self) -> Scope:
@@ -114,7 +116,7 @@ class World:
             and f.column not in self._encoders.get(f.table, {})
         }
         if wanted:
-            fitted = fit_encoders(SqlCounter(self._source), list(wanted.values()))
+            fitted = fit_encoders(self._rows, list(wanted.values()))
             for (table, column), encoder in zip(wanted, fitted, strict=True):
                 self._encoders.setdefault(table, {})[column] = encoder
 

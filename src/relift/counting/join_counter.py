@@ -9,7 +9,8 @@ import pyarrow as pa
 from relift.counting.expressions import Expression, cells
 from relift.counting.joins import edges_of, pattern_sql
 from relift.counting.patterns import Axis, Pattern, has_own_row
-from relift.counting.query import Rows
+from relift.counting.query import Counter, Rows
+from relift.counting.row_patterns import as_row_query
 from relift.counting.select import select_rows
 from relift.counting.vocabulary import Vocabulary
 from relift.database.engine import Source
@@ -20,9 +21,15 @@ from relift.tables.counts import INT64_LIMIT, Counts, code_type, count_type
 
 
 class JoinCounter:
-    """With `trusting`, declared keys are taken to be unique, which saves a pass over each table."""
+    """A counter of `rows` takes the patterns that it can, and spares coding a column twice.
 
-    def __init__(self, source: Source, *, trusting: bool = False) -> None:
+    With `trusting`, declared keys are taken to be unique, which saves a pass over each table.
+    """
+
+    def __init__(
+        self, source: Source, rows: Counter | None = None, *, trusting: bool = False
+    ) -> None:
+        self._rows = rows
         self.source = source
         self.vocabulary = Vocabulary(source.schema)
         self._trusting = trusting
@@ -68,15 +75,18 @@ class JoinCounter:
 
     def count(self, pattern: Pattern) -> Counts:
         most = math.prod(map(self.population, pattern.variables))
-        sql = pattern_sql(
-            self.source,
-            self.vocabulary,
-            pattern,
-            distinct=self.check(pattern),
-            number_type="BIGINT" if most < INT64_LIMIT else "DECIMAL(38, 0)",
-        )
-        *columns, counted = self.source.engine.fetch(sql).columns
-        exact = counted.to_numpy() if most < INT64_LIMIT else list(map(int, counted.to_pylist()))
+        distinct = self.check(pattern)
+        query = as_row_query(self.vocabulary, pattern, distinct)
+        if self._rows and query and query.by:
+            (tally,) = self._rows.tally([query])
+            columns, exact = tally.values, tally.counts.astype(count_type(most))
+        else:
+            number_type = "BIGINT" if most < INT64_LIMIT else "DECIMAL(38, 0)"
+            sql = pattern_sql(
+                self.source, self.vocabulary, pattern, distinct=distinct, number_type=number_type
+            )
+            *columns, counted = self.source.engine.fetch(sql).columns
+            exact = counted.to_numpy() if most < INT64_LIMIT else [*map(int, counted.to_pylist())]
         table = Counts(
             {a.name: _codes(a, column) for a, column in zip(pattern.axes, columns, strict=True)},
             {axis.name: axis.size for axis in pattern.axes},
@@ -117,7 +127,7 @@ class JoinCounter:
         )
 
 
-def _codes(axis: Axis, column: pa.ChunkedArray) -> Ints:
+def _codes(axis: Axis, column: pa.Array | pa.ChunkedArray) -> Ints:
     if axis.values is not None:
         import pyarrow.compute as pc
 

@@ -8,7 +8,7 @@ from relift.encoding.comparison import TESTS, share
 from relift.encoding.encoders import EMPTY, Bins, Categories, Encoder
 from relift.encoding.literals import quantity_of
 from relift.encoding.notation import SECONDS_PER_DAY, Notation
-from relift.errors import ReliftError
+from relift.errors import ReliftError, warn
 from relift.logic.binding import Condition
 from relift.logic.formulas import Value
 from relift.logic.nodes import Node
@@ -108,6 +108,11 @@ def _pair_test(
     left, test = condition.left, TESTS[condition.operator]
     if "class" in (left.functor.kind, right.functor.kind):
         raise condition.place.error("A class is always T. Write T in its place.")
+    if left.arguments == right.arguments and not left.is_predicate:
+        warn(
+            f"The networks keep {left} and {right} only as ranges or categories, and know no order"
+            " between two values of one range. For an exact answer, query a database."
+        )
     if left.is_predicate:
         table = test(*np.indices((2, 2))).astype(float)
     else:

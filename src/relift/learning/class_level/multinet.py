@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from relift.counting.axes import coded_axis
+from relift.counting.counter import SqlCounter
 from relift.counting.join_counter import JoinCounter
 from relift.counting.mobius import contingency_table
 from relift.counting.patterns import PatternCounter
+from relift.counting.query import Counter
 from relift.database.engine import Source
 from relift.errors import ReliftError
 from relift.learning.class_level.lattice import Encoders, Lattice, schema_lattice
@@ -23,9 +25,12 @@ CHAIN_LENGTH = 2
 MOST_CELLS = 10_000_000  # of a family that a user asks for
 
 
-def learn_multinet(source: Source, encoders: Encoders) -> Multinet:
-    """The networks of a whole schema, at a bounded cost: long joins are sampled."""
-    counter = JoinCounter(source, trusting=True)
+def learn_multinet(source: Source, encoders: Encoders, rows: Counter | None = None) -> Multinet:
+    """The networks of a whole schema, at a bounded cost: long joins are sampled.
+
+    `rows` is a counter of the same source that may have coded its columns already.
+    """
+    counter = JoinCounter(source, rows or SqlCounter(source), trusting=True)
     lattice = schema_lattice(counter, encoders, CHAIN_LENGTH)
     precounts = Precounts(counter, encoders)
 

@@ -16,7 +16,7 @@ from relift.counting.patterns import table_of
 from relift.learning.class_level.candidates import shortlist
 from relift.learning.class_level.lattice import Chain, Lattice
 from relift.learning.class_level.precounts import Positive, Precounts
-from relift.learning.class_level.scores import Score, bdeu
+from relift.learning.class_level.scores import Score, aic, bdeu
 from relift.learning.class_level.search import Parents, climb
 from relift.logic.nodes import Node, Variable, variables_of
 from relift.model.networks import ancestors
@@ -158,10 +158,11 @@ def _searched(
 
     def score(child: Node, parents: tuple[Node, ...]) -> float:
         family = [*(parent for parent in parents if not parent.is_link), child]
-        if parents != start[child] and (
-            sum(parent != child.link for parent in family[:-1]) > MOST_PARENTS + bool(links)
-            or math.prod(map(precounts.size, family)) > MOST_CELLS
-        ):
+        attributes = sum(parent != child.link for parent in family[:-1])
+        # BDeu favours tables that have more cells than there are rows to fill them.
+        most = MOST_CELLS if attributes == 1 else min(MOST_CELLS, evidence(child))
+        too_large = math.prod(precounts.size(n) for n in family if n != child.link) > most
+        if parents != start[child] and (too_large or attributes > MOST_PARENTS + bool(links)):
             return -math.inf
         return rules.score(_by_parents(table.dense(family), child) * (evidence(child) / total))
 
@@ -194,13 +195,19 @@ def _links_matter(
     family = [*(parent for parent in point.parents[child] if not parent.is_link), child]
     present = [link for link in point.links if link in point.parents[child]]
     true = precounts.when_true(family, point.variables, point.links).aligned(family)
-    false = np.maximum(
-        precounts.when_true(family, point.variables, present).aligned(family) - true, 0
+    regardless = precounts.when_true(family, point.variables, present).aligned(family)
+    one, other = (
+        _by_parents(side, child) * min(1.0, evidence / max(side.sum(), 1))
+        for side in (true, np.maximum(regardless - true, 0))
     )
-    sides = [
-        _by_parents(side, child) * min(1.0, evidence / max(side.sum(), 1)) for side in (true, false)
-    ]
-    return bool(sides[1].any()) and score(np.concatenate(sides)) > score(sides[0] + sides[1])
+    if not other.any():
+        return False
+    if score(np.concatenate([one, other])) > score(one + other):
+        return True
+    # A shift that is spread thinly over a large table shows in its margin.
+    expected = (other / np.maximum(other.sum(axis=1), 1e-300)[:, None]).T @ one.sum(axis=1)
+    margins = np.array([one.sum(axis=0), expected])
+    return aic(margins) > aic(margins.sum(axis=0, keepdims=True))
 
 
 def _by_parents(counts: Floats, child: Node) -> Floats:

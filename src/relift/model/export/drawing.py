@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from relift.logic.nodes import TRUE, Node
-from relift.model.export.layout import Box, lay_out
+from relift.model.export.layout import Box, connected, lay_out
 from relift.model.networks import Family, Network
 
 FILLS = ("#d6e6f5", "#fde3c4", "#d5edd0", "#eddcf2", "#fbf2bd", "#f8d7d7", "#cfeeea", "#e4e4e4")
@@ -52,21 +52,19 @@ def svg(network: Network, states: Mapping[Node, Sequence[str]]) -> str:
         for node, lines in texts.items()
     }
     fills = _fills(network)
-    drawn = {node for child, parents in arrows.items() if parents for node in (child, *parents)}
-    shapes, boxes, width, height = [], {}, 620.0, 0.0
-    if drawn:
-        layout = lay_out(
-            {node: arrows[node] for node in families if node in drawn},
-            {node: sizes[node] for node in families if node in drawn},
-        )
-        boxes, width, height = dict(layout.boxes), max(width, layout.width), layout.height + MARGIN
+    boxes: dict[Node, Box] = {}
+    shapes, width, height = [], 620.0, 0.0
+    for group in connected(arrows):
+        layout = lay_out({n: arrows[n] for n in group}, {n: sizes[n] for n in group}, height)
+        boxes.update(layout.boxes)
+        width, height = max(width, layout.width), height + layout.height + MARGIN
         for (parent, child), lanes in layout.lanes.items():
             sources = sorted(arrows[child], key=lambda p: [boxes[p], *layout.lanes[p, child]][-1].y)
             offset = (sources.index(parent) - (len(sources) - 1) / 2) * 8
             end = Box(boxes[child].x - 7, boxes[child].y + offset, 0)
             shapes.append(_arrow([boxes[parent], *lanes, end], _strength(families[child], parent)))
     x = tallest = 0.0
-    for node in (node for node in families if node not in drawn):
+    for node in [node for node in families if node not in boxes]:
         if x and x + sizes[node][0] > width:
             x, height, tallest = 0.0, height + tallest + 10, 0.0
         boxes[node] = Box(x, height + sizes[node][1] / 2, sizes[node][0])
@@ -102,7 +100,9 @@ def _texts(family: Family) -> list[str]:
     name = child.functor.column or child.functor.table
     lines = [f"{name}({', '.join(map(str, child.arguments))})"]
     lines += [child.functor.table] if child.functor.column else []
-    lines += [f"given {p}" for p in family.parents if _is_written(p, child) and p != child.link]
+    lines += [
+        f"given {p}" for p in sorted(family.parents) if _is_written(p, child) and p != child.link
+    ]
     return [
         line if len(line) <= LONGEST_LABEL else line[: LONGEST_LABEL - 1] + "…" for line in lines
     ]

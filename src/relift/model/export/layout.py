@@ -30,8 +30,19 @@ class Layout(Generic[Vertex]):
     height: float
 
 
+def connected(parents: Mapping[Vertex, Sequence[Vertex]]) -> list[list[Vertex]]:
+    """The groups of two vertices or more that edges join, the largest first."""
+    groups: list[set[Vertex]] = []
+    for family in ({child, *listed} for child, listed in parents.items() if listed):
+        touched = [group for group in groups if group & family]
+        groups = [*(group for group in groups if group not in touched), family.union(*touched)]
+    return [[v for v in parents if v in group] for group in sorted(groups, key=len, reverse=True)]
+
+
 def lay_out(
-    parents: Mapping[Vertex, Sequence[Vertex]], sizes: Mapping[Vertex, tuple[float, float]]
+    parents: Mapping[Vertex, Sequence[Vertex]],
+    sizes: Mapping[Vertex, tuple[float, float]],
+    start: float,
 ) -> Layout[Vertex]:
     """Sugiyama's method: rank, pass long edges through lanes, then order and place by averages."""
     rank = _ranks(parents)
@@ -61,7 +72,7 @@ def lay_out(
     x = 0.0
     for column in columns:
         width = max(size[vertex][0] for vertex in column)
-        boxes.update({vertex: Box(x, y[vertex] - top, width) for vertex in column})
+        boxes.update({vertex: Box(x, y[vertex] - top + start, width) for vertex in column})
         x += width + COLUMN_GAP
     return Layout(
         {vertex: boxes[vertex] for vertex in parents},
