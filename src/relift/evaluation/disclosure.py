@@ -1,7 +1,7 @@
 """Signs that synthetic rows were remembered: exact copies, and rows too near a real one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 
 import numpy as np
 
@@ -26,6 +26,11 @@ def exceeds(share: float, reference: float, rows: int, reference_rows: float) ->
     pooled = (share + reference) / 2
     error = math.sqrt(pooled * (1 - pooled) * (1 / max(rows, 1) + 1 / max(reference_rows, 1)))
     return share - reference > max(MARGIN, 3 * error)
+
+
+def _worth(fresh: Sized, holdout: Extract | None) -> float:
+    """Real rows that stand in for a hold-out find each other in pairs, so they count half."""
+    return len(fresh) / (1 if holdout else 2)
 
 
 def disclosure(
@@ -103,7 +108,7 @@ def _copies(
     in_holdout = None
     if holdout is not None:
         in_holdout = round(float((_occurrences(fields, holdout, synthetic)[0] > 0).mean()), 4)
-    suspect = exceeds(share, by_chance, len(in_real), len(fresh))
+    suspect = exceeds(share, by_chance, len(in_real), _worth(fresh, holdout))
     return Copies(round(share, 4), in_holdout, round(by_chance, 4), suspect)
 
 
@@ -179,7 +184,9 @@ def _nearest(
     ours = nearest_distances(quantities, queries, candidates)
     fresh = nearest_distances(quantities, fresh_queries, candidates, apart)
     near = np.quantile(fresh, NEAR)
-    suspect = exceeds((ours <= near).mean(), (fresh <= near).mean(), len(ours), len(fresh))
+    suspect = exceeds(
+        (ours <= near).mean(), (fresh <= near).mean(), len(ours), _worth(fresh, holdout)
+    )
 
     closer = None
     if holdout is not None:  # a fair race needs as many candidates on either side
