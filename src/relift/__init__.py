@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from relift.api.learn import learn
     from relift.api.model import Model, load
     from relift.api.questions import Network
+    from relift.api.spark import sample_on_spark
     from relift.api.statistics import World
     from relift.privacy.budget import Privacy
 
@@ -23,6 +24,7 @@ _MODULES = {
     "connect": "relift.api.database",
     "learn": "relift.api.learn",
     "load": "relift.api.model",
+    "sample_on_spark": "relift.api.spark",
 }
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "connect",
     "learn",
     "load",
+    "sample_on_spark",
 ]
 
 

@@ -20,7 +20,8 @@ from relift.database.schema import Link
 from relift.errors import ReliftError, ReliftWarning
 
 CLINIC = (
-    """CREATE TABLE "Ward ""A""\" (site integer, "group" varchar(9), PRIMARY KEY ("group", site))""",
+    """CREATE TABLE "Ward ""A""\" (
+        site integer, "group" varchar(9), PRIMARY KEY ("group", site))""",
     """CREATE TABLE stay (
         id integer PRIMARY KEY, ward varchar(9), site integer, fee decimal(6, 2) NOT NULL,
         ratio float4, day date, at timestamp(3) NULL, clock time,
@@ -181,12 +182,14 @@ def test_postgresql_domains_enums_partitions_and_other_schemas():
     server = servers.started("postgres")
     server.run(
         name := server.create(),
-        "CREATE SCHEMA own; CREATE TABLE public.outside (id int PRIMARY KEY); SET search_path = own",
+        "CREATE SCHEMA own; CREATE TABLE public.outside (id int PRIMARY KEY)",
+        "SET search_path = own",
         "CREATE DOMAIN fee AS numeric(5, 1); CREATE TYPE mood AS ENUM ('low', 'high')",
-        """CREATE TABLE t (id int REFERENCES public.outside, a fee, b mood, c char(4), d timestamptz,
-            e date, f float8, g int[]) PARTITION BY HASH (id)""",
+        """CREATE TABLE t (id int REFERENCES public.outside, a fee, b mood, c char(4),
+            d timestamptz, e date, f float8, g int[]) PARTITION BY HASH (id)""",
         "CREATE TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)",
-        "INSERT INTO t VALUES (NULL, 2, 'low', 'ab', '2020-01-01 02:00+02', 'infinity', 'NaN', '{1}')",
+        "INSERT INTO t VALUES "
+        "(NULL, 2, 'low', 'ab', '2020-01-01 02:00+02', 'infinity', 'NaN', '{1}')",
     )
     with pytest.warns(ReliftWarning, match="not being read"):
         database = connect(server.url(name) + "&schema=own")

@@ -93,7 +93,7 @@ def test_awkward_names_and_values_come_back_as_they_were(url):
 def test_tables_are_replaced_only_with_force_and_others_stay(server, name, url):
     server.run(name, "CREATE TABLE other AS SELECT 1")
     Database(Made(2)).write(url)
-    with pytest.raises(ReliftError, match="already has a table 'person'.*--force"):
+    with pytest.raises(ReliftError, match=r"already has a table 'person'.*--force"):
         Database(Made(3)).write(url)
     Database(Made(3)).write(url, force=True)
     assert server.run(name, "SELECT count(*) FROM person, other") == [(3,)]
