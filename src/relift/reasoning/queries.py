@@ -92,7 +92,8 @@ def _composed(networks: Sequence[Network], nodes: Sequence[Node]) -> list[Factor
         " ones, and misses any dependence that lies only between them."
     )
     powers: dict[Node, list[tuple[Family, int]]] = {}
-    for family in sorted(_ancestral(families.values(), nodes), key=lambda f: -len(f.parents)):
+    needed = _ancestral(families.values(), [*nodes, *_meeting_points(families.values())])
+    for family in sorted(needed, key=lambda f: -len(f.parents)):
         larger = powers.setdefault(family.child, [])
         counted = sum(power for f, power in larger if set(family.parents) < set(f.parents))
         larger.append((family, 1 - counted))
@@ -104,6 +105,17 @@ def _composed(networks: Sequence[Network], nodes: Sequence[Node]) -> list[Factor
         for family, power in versions
         if power
     ]
+
+
+def _meeting_points(families: Iterable[Family]) -> list[Node]:
+    """The children of attributes across two different links, which tie those attributes."""
+    across: dict[Node, set[frozenset[Node]]] = {}
+    for family in families:
+        own = family.child.arguments
+        far = frozenset(p for p in family.parents if not p.is_link and p.arguments != own)
+        if far:
+            across.setdefault(family.child, set()).add(far)
+    return [child for child, versions in across.items() if len(versions) > 1]
 
 
 def _absent(networks: Sequence[Network], node: Node) -> str:
