@@ -14,6 +14,7 @@ from relift.database.engine import Source
 from relift.errors import ReliftError
 from relift.learning.generative.exact import learn_generative
 from relift.learning.generative.layout import check_public
+from relift.learning.lifting import lift
 from relift.model.model import Learned
 from relift.privacy.budget import Privacy
 from relift.sampling.synthetic import Synthetic
@@ -83,15 +84,13 @@ def learn_to_sample(
         from relift.api.privacy import learn_privately
 
         generative, ledger = learn_privately(source, privacy, seed)
-    return Learned(generative, public, None, ledger, None)
+    generative, lifting = lift(generative, tolerance)
+    return Learned(generative, public, None, ledger, lifting)
 
 
 def with_class_level(learned: Learned, source: Source, seed: int) -> Learned:
     """A private model derives these networks from a sample of itself, which costs no budget."""
-    try:
-        from relift.learning.class_level import learn_multinet
-    except ImportError:
-        return learned
+    from relift.learning.class_level import learn_multinet
 
     if learned.ledger:
         blueprint = learned.generative.blueprint

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from relift.api.cohorts import CohortQuestions
 from relift.api.database import Database
 from relift.api.questions import Questions
 from relift.model import file
@@ -12,7 +13,7 @@ from relift.model.summary import summary
 from relift.sampling.synthetic import Synthetic
 
 
-class Model(Questions):
+class Model(Questions, CohortQuestions):
     """A model of a database, from `relift.learn` or `relift.load`. It needs the data no more."""
 
     def __init__(self, learned: Learned) -> None:

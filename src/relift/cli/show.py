@@ -46,7 +46,7 @@ def show(
         _print_table(name, table)
     if learned.lifting:
         print()
-        _say(str(learned.lifting))
+        _say(f"Lifting: {learned.lifting}")
     if learned.ledger:
         from relift.cli.privacy import print_ledger
 

@@ -1,9 +1,11 @@
 """An encoder maps a column's values to small codes. Code 0 is always the empty cell."""
 
+import math
+from itertools import accumulate, pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from relift.encoding.notation import SECONDS_PER_DAY, Notation
 from relift.tables.arrays import Floats, Ints
@@ -66,6 +68,28 @@ class Bins(Struct, frozen=True, tag="bins"):
         lows = np.minimum.reduceat(self.lows, self.starts)
         highs = np.maximum.reduceat(self.highs, self.starts)
         return np.append(np.nan, lows), np.append(np.nan, highs)
+
+    def cut_at(self, edge: float) -> "Bins":
+        """The same values, of which those from `edge` on leave their bin for a new one."""
+        bins: list[list[tuple[float, float, float, float]]] = []
+        pieces = list(zip(self.lows, self.highs, self.steps, self.weights, strict=True))
+        for start, end in pairwise((*self.starts, len(pieces))):
+            below, above = [], []
+            for low, high, step, weight in pieces[start:end]:
+                if high < edge or low >= edge:
+                    (below if high < edge else above).append((low, high, step, weight))
+                    continue
+                first = low + math.ceil((edge - low) / step) * step if step else edge
+                lower = (first - low) / (high - low + step)
+                below.append((low, first - step, step, weight * lower))
+                if first <= high:
+                    above.append((first, high, step, weight * (1 - lower)))
+            bins += [sorted(part) for part in (below, above) if part]
+        lows, highs, steps, weights = zip(*(piece for part in bins for piece in part), strict=True)
+        starts = tuple(accumulate(map(len, bins[:-1]), initial=0))
+        return structs.replace(
+            self, starts=starts, lows=lows, highs=highs, steps=steps, weights=weights
+        )
 
     def draw(self, codes: Ints, uniform: Floats) -> Floats:
         """A quantity for each code, from a number in [0, 1) each; NaN for the empty cell."""

@@ -48,6 +48,7 @@ class FarLink(Struct, frozen=True):
     scopes: tuple[Scope, ...] = ()
     distinct_with: tuple[str, ...] | None = None  # earlier links; with them this never repeats
     differs_from: tuple[str, ...] = ()  # earlier links to the same table, or "" for the row itself
+    loyal: bool = False  # within a scope, siblings take the same far row
     acyclic: bool = False  # a table that references itself is a forest
     late: bool = False  # part of a cycle of keys, and so drawn after all tables
 

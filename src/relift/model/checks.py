@@ -7,6 +7,7 @@ from relift.model.blueprint import Blueprint
 from relift.model.conditionals import LogLinear
 from relift.model.generative import Family
 from relift.model.model import Learned
+from relift.model.network_states import check_multinet
 from relift.model.terms import Term
 
 
@@ -32,6 +33,8 @@ def check(learned: Learned) -> None:
     for bins in binned:
         pieces = {len(part) for part in (bins.lows, bins.highs, bins.steps, bins.weights)}
         _require(len(pieces) == 1 and max(bins.starts) < len(bins.lows), "a column's bins")
+    if learned.class_level is not None:
+        check_multinet(learned.class_level, learned.encoders)
     for family in learned.generative.families:
         _check_family(blueprint, family)
 

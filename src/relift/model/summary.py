@@ -30,7 +30,7 @@ def describe(blueprint: Blueprint, table: str, term: Term) -> str:
     elif term.kind == "linked":
         name = f"has({'+'.join(blueprint.links[term.name].columns)})"
     ways = [
-        step.way
+        step.word
         for step in term.path
         if step.way != "parent" and (step.way != "first" or blueprint.degrees[step.link].most > 1)
     ]

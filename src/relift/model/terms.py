@@ -8,13 +8,20 @@ from msgspec import Struct, structs
 class Step(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     """From a row to another.
 
-    `parent` follows a link, and `first` goes against one, to the first child. `previous` is the
-    sibling before. `mean` stands for the mean code of all children along a link, which the parent
-    draws before they exist.
+    `parent` follows a link, and `first` goes against one, to the first child. `mean` stands for the
+    mean code of all children along a link, which the parent draws before they exist.
+
+    `previous` leads to a sibling before this row: to the `last` of them; to the `only` one, from the
+    second row alone; or to the `eldest`, from the third row on.
     """
 
     way: Literal["parent", "first", "previous", "mean"]
     link: str = ""
+    sibling: Literal["last", "only", "eldest"] = "last"
+
+    @property
+    def word(self) -> str:
+        return self.way if self.sibling == "last" else f"{self.sibling} sibling"
 
 
 class Term(Struct, frozen=True, cache_hash=True, omit_defaults=True):
@@ -53,7 +60,7 @@ class Term(Struct, frozen=True, cache_hash=True, omit_defaults=True):
 
     def __str__(self) -> str:
         text = self.name if self.kind == "column" else f"{self.kind}({self.name})"
-        steps = (f"{step.way}({step.link})" if step.link else step.way for step in self.path)
+        steps = (f"{step.way}({step.link})" if step.link else step.word for step in self.path)
         return ".".join([*steps, text.removesuffix("()")])
 
 
@@ -61,4 +68,5 @@ COHORT = Term("cohort")
 POSITION = Term("position")
 ROW = Term("row")
 PREVIOUS = Step("previous")
+SIBLINGS = (PREVIOUS, Step("previous", sibling="only"), Step("previous", sibling="eldest"))
 POSITION_EDGES = (1, 2, 3, 4, 6, 9, 14, 22, 40, 80)

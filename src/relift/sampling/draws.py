@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from relift.model.conditionals import Conditional, LogLinear, SparseTable
-from relift.model.terms import PREVIOUS, Term
-from relift.sampling.frame import Frame
+from relift.model.conditionals import Conditional, SparseTable
+from relift.model.terms import PREVIOUS, SIBLINGS, Term
+from relift.sampling.frame import NO_ROW, Frame, sibling_rows
 from relift.tables.arrays import Floats, Ints
 
 GOLDEN = np.uint32(2_654_435_769)  # 2^32 over the golden ratio: its multiples spread most evenly
@@ -54,16 +54,16 @@ def draw(
     if not conditional.parents:
         return rng.permutation(allocate(conditional.prior, len(frame), rng))
     factors = dict(zip(conditional.parents, conditional.factors, strict=True))
-    previous = term.via(PREVIOUS)
-    chained = previous in factors and in_turn
-    given = {parent: frame[parent] for parent in factors if parent != previous or not chained}
+    chained = [p for step in SIBLINGS if in_turn and (p := term.via(step)) in factors]
+    given = {parent: frame[parent] for parent in factors if parent not in chained}
     fixed = [(factors[parent], codes) for parent, codes in given.items()]
     points = spread(_strata(fixed, len(frame)), rng)
     merged = _merged(conditional.prior, fixed, len(frame))
-    if chained:
-        given[previous] = np.full(len(frame), frame.size(previous) - 1)
-        merged.append((factors[previous].astype(np.float32), given[previous]))
-    codes = np.empty(len(frame), np.int32)
+    for parent in chained:
+        given[parent] = np.empty(len(frame), np.int32)
+        merged.append((factors[parent].astype(np.float32), given[parent]))
+    codes = np.empty(len(frame) + 1, np.int32)
+    codes[NO_ROW] = frame.size(term.via(PREVIOUS)) - 1
 
     def choose(rows: Ints | slice) -> None:
         weights = merged[0][0].take(merged[0][1][rows], axis=0)
@@ -78,14 +78,18 @@ def draw(
 
     with np.errstate(over="ignore", invalid="ignore"):
         if chained:
-            for wave, rows, before in _waves(frame.position):
-                if wave:
-                    given[previous][rows] = codes[before]
+            for rows in _waves(frame.position):
+                position = frame.position[rows]
+                for parent in chained:
+                    before = sibling_rows(parent.path[0], rows, position)
+                    if parent.path[0] == PREVIOUS and position[0] >= LONGEST_CHAIN:
+                        before -= np.where(position % LONGEST_CHAIN, 0, position - LONGEST_CHAIN)
+                    given[parent][rows] = codes[before]
                 choose(rows)
         else:
             for start in range(0, len(frame), BLOCK):
-                choose(slice(start, start + BLOCK))
-    return codes
+                choose(slice(start, min(start + BLOCK, len(frame))))
+    return codes[:-1]
 
 
 def redraw(conditional: Conditional, frame: Frame, rows: Ints, rng: Generator) -> Ints:
@@ -109,18 +113,11 @@ def _pick(running: Floats, points: Floats) -> Ints:
     return chosen
 
 
-def _waves(position: Ints) -> list[tuple[int, Ints, Ints]]:
-    """Rows that can be drawn together, each with the sibling that it follows."""
-    beyond = position - LONGEST_CHAIN
-    wave = np.where(beyond < 0, position, LONGEST_CHAIN + beyond % LONGEST_CHAIN).astype(np.uint16)
-    before = np.arange(len(position)) - 1 - np.where(wave == LONGEST_CHAIN, beyond, 0)
-    groups = np.split(np.argsort(wave, kind="stable"), np.cumsum(np.bincount(wave))[:-1])
-    blocks = [
-        (number, group[start : start + 4 * BLOCK])
-        for number, group in enumerate(groups)
-        for start in range(0, len(group), 4 * BLOCK)
-    ]
-    return [(number, rows, before[rows]) for number, rows in blocks]
+def _waves(position: Ints) -> list[Ints]:
+    """Blocks of rows that can be drawn together, each after the siblings that it sees."""
+    wave = np.minimum(position, LONGEST_CHAIN + position % LONGEST_CHAIN).astype(np.uint16)
+    waves = np.split(np.argsort(wave, kind="stable"), np.cumsum(np.bincount(wave))[:-1])
+    return [rows[at : at + BLOCK] for rows in waves for at in range(0, len(rows), BLOCK)]
 
 
 def _strata(parents: Sequence[tuple[Floats, Ints]], rows: int) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 from relift.encoding.encoders import Bins
 from relift.encoding.notation import SECONDS_PER_DAY, Notation
 from relift.model.blueprint import Blueprint, Catalogue, Reach
-from relift.model.terms import POSITION, POSITION_EDGES, ROW, Term
+from relift.model.terms import POSITION, POSITION_EDGES, ROW, Step, Term
 from relift.tables.arrays import Floats, Ints, Mask
 
 NO_ROW = -1
@@ -70,7 +70,7 @@ class Frame:
     def _step(self, term: Term, rows: Ints) -> tuple["Frame", Ints]:
         step = term.path[0]
         if step.way == "previous":
-            return self, np.where(self.position[rows] > 0, rows - 1, NO_ROW)
+            return self, sibling_rows(step, rows, self.position[rows])
         return self.parents[step.link], self.parent_rows[step.link][rows]
 
     def quantity(self, term: Term, rows: Ints, notation: Notation | None = None) -> Floats:
@@ -140,6 +140,12 @@ def concatenated(chunks: Sequence[Frame]) -> Frame:
         dict(first.parents),
         {link: np.concatenate([c.parent_rows[link] for c in chunks]) for link in first.parent_rows},
     )
+
+
+def sibling_rows(step: Step, rows: Ints, position: Ints) -> Ints:
+    if step.sibling == "eldest":
+        return np.where(position > 1, rows - position, NO_ROW)
+    return np.where(position == 1 if step.sibling == "only" else position > 0, rows - 1, NO_ROW)
 
 
 def ranks(groups: Ints) -> Ints:

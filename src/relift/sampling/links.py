@@ -89,7 +89,8 @@ class FarEnd:
         numbers[np.any([side == NO_ROW for side in sides], axis=0)] = NO_ROW
         scope, offered = numbers[: len(near)], numbers[len(near) :]
         rows = np.flatnonzero(linked & (scope != NO_ROW))
-        taken[rows] = share_out(scope[rows], offered, self._weights + IDLE_WEIGHT, self._rng)
+        teams = rows - near.position[rows] * self.far.loyal
+        taken[rows] = share_out(scope[rows], teams, offered, self._weights + IDLE_WEIGHT, self._rng)
         return scope
 
     def _take(self, count: int) -> Ints:

@@ -33,11 +33,11 @@ def match(wanted: Ints, offered: Ints, sizes: Sequence[int], rng: Generator) -> 
     return taken
 
 
-def share_out(near: Ints, far: Ints, weights: Floats, rng: Generator) -> Ints:
+def share_out(near: Ints, teams: Ints, far: Ints, weights: Floats, rng: Generator) -> Ints:
     """For each row a far row of its own scope, or `NO_ROW` if that has none.
 
     A scope's rows are dealt out in order and in proportion to the weights, so that consecutive
-    siblings mostly get the same far row.
+    siblings mostly get the same far row. Consecutive rows of one team always do.
     """
     rows, offers = np.argsort(near, kind="stable"), np.argsort(far, kind="stable")
     scope, offered = near[rows], far[offers]
@@ -46,7 +46,10 @@ def share_out(near: Ints, far: Ints, weights: Floats, rng: Generator) -> Ints:
     count = np.searchsorted(scope, scope, side="right") - np.searchsorted(scope, scope)
     phase = rng.random(len(rows))[np.arange(len(rows)) - rank]
     bounds = np.append(0, np.cumsum(weights[offers]))
-    place = bounds[begin] + (rank + phase) / count * (bounds[end] - bounds[begin])
+    team = teams[rows]
+    before, after = ranks(team), ranks(team[::-1])[::-1]
+    middle = rank + (after - before) / 2
+    place = bounds[begin] + (middle + phase) / count * (bounds[end] - bounds[begin])
     chosen = np.clip(np.searchsorted(bounds, place, side="right") - 1, begin, end - 1)
     taken = np.empty(len(near), np.int64)
     taken[rows] = np.where(end > begin, np.append(offers, NO_ROW)[chosen], NO_ROW)

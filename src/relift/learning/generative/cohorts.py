@@ -6,24 +6,23 @@ each has a rule in words, and costs the engine a few comparisons.
 
 import itertools
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec import structs
 
-from relift.counting.expressions import Bin, Children, Expression, Recode, apply, degree
+from relift.counting.expressions import Expression, Recode, apply
 from relift.counting.query import Counter, CountQuery, Rows
 from relift.encoding.comparison import label
 from relift.encoding.encoders import Bins, Encoder
-from relift.learning.generative.scores import independent, surprise
+from relift.learning.generative.scores import dependence
 from relift.learning.generative.survey import thinned
 from relift.learning.generative.translation import Translator
 from relift.model.blueprint import Blueprint, TablePlan
 from relift.model.terms import Term
 from relift.tables.arrays import Ints
-
-import os
 
 MOST_COHORTS = int(os.environ.get("COH", 8))
 ROWS_PER_COHORT = 100
@@ -125,7 +124,7 @@ def _best_cut(encoder: Encoder, others: dict[Term, Ints]) -> tuple[Ints, dict[Te
             t: np.stack([table[~side].sum(axis=0), table[side].sum(axis=0)])
             for t, table in others.items()
         }
-        gains = {t: surprise(h, independent(h), math.log(counts.sum())) for t, h in halves.items()}
+        gains = {t: dependence(h, math.log(counts.sum())) for t, h in halves.items()}
         if best is None or sum(gains.values()) > sum(best[1].values()):
             best = side.astype(np.int64), gains
     return best

@@ -1,5 +1,6 @@
 """Learn the generative multinet from exact counts."""
 
+import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,14 +21,13 @@ from relift.learning.generative.layout import arrange, check_public
 from relift.learning.generative.links import examine_links
 from relift.learning.generative.means import find_means
 from relift.learning.generative.particles import fit_families
-from relift.learning.generative.scores import independent, surprise
+from relift.learning.generative.scores import dependence
 from relift.learning.generative.survey import sample_of, survey
+from relift.learning.generative.thresholds import find_thresholds
 from relift.learning.generative.translation import Translator
 from relift.model.blueprint import Blueprint, FarLink
 from relift.model.generative import Generative
 from relift.model.terms import Term
-
-import os
 
 PARTICLES = int(os.environ.get("PMIN", 4_000)), int(os.environ.get("PMAX", 16_000))
 MOST_MATCHED = int(os.environ.get("MATCHED", 8))
@@ -48,6 +48,7 @@ def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
     implied = {far.link for plan in plans for far in plan.far if far.implied}
     degrees = {link: degree for link, degree in found.degrees.items() if link not in implied}
     blueprint = with_declared_rules(Blueprint(schema, tuple(plans), catalogues, degrees))
+    blueprint = find_thresholds(counter, blueprint, samples, found.sizes)
     progress.report("Counting", 2, STAGES)
     blueprint = rules.find_gaps(counter, blueprint, samples, found.sizes)
     blueprint = find_means(counter, blueprint, samples, found.sizes)
@@ -93,7 +94,7 @@ def _with_telling_wishes(
         def strength(term: Term) -> float:
             near = (other for other in by_term[table, term].candidates if other not in far.terms)
             tables = (evidence.pair(table, other, term) for other in near)
-            return sum(max(surprise(counts, independent(counts), 2.0), 0) for counts in tables)
+            return sum(max(dependence(counts, 2.0), 0) for counts in tables)
 
         strengths = {term: strength(term) for term in far.wanted}
         telling = sorted((t for t in far.wanted if strengths[t] > 0), key=lambda t: -strengths[t])

@@ -1,36 +1,54 @@
 """Choose each term's parents by what the family so far fails to explain, and fit it."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.random import Generator
 
-from relift.encoding.encoders import Categories
-from relift.learning.generative.evidence import Evidence, parents_of
+from relift.learning.generative.evidence import Evidence
 from relift.learning.generative.fitting import Fit, Grouping
 from relift.learning.generative.lattice import Slot, is_fine
-from relift.learning.generative.scores import held_out_gain, independent, is_function, surprise
-from relift.model.conditionals import Conditional, LogLinear, SparseTable
-from relift.model.terms import PREVIOUS, Term
+from relift.learning.generative.scores import deviance, held_out_gain, independent, is_function
+from relift.learning.generative.tails import fit_tail
+from relift.model.conditionals import Conditional, LogLinear
+from relift.model.terms import SIBLINGS, Term
 from relift.sampling.draws import draw
 from relift.sampling.frame import Frame
 from relift.tables.arrays import Floats, Ints, Mask
 
-import os
-
-PENALTY = float(os.environ.get("PEN", 0.5))
-SHORTLIST = int(os.environ.get("SHORT", 28))
-ROUNDS = eval(
-    os.environ.get("ROUNDS", "(2, 4, 8)")
-)  # how many parents each round of the search may add
-SWEEPS = int(os.environ.get("SWEEPS", 3))
-CHAIN_ROUNDS = int(os.environ.get("CHAIN", 3))
-BOOST = float(os.environ.get("BOOST", 1.3))
-SMOOTHING = float(os.environ.get("SMOOTH", 0.3))  # rows, spread over each row of a table
+E = lambda k, v: eval(os.environ.get(k, repr(v)))
+MOST_FITTED = E("FITTED", 16_000)  # particles
+SHORTLIST = E("SHORT", 24)
+ROUNDS = E("ROUNDS", (2, 4, 8))  # how many parents each round of the search may add
+FEW_VALUES = 6  # such a term is cheap to fit, and gets twice the candidates and a round more
+LEAST_DEVIANCE = E("PEN", 0.5)  # for each degree of freedom
+RANK_PENALTY = E("RANK", 1.5)
+SWEEPS = E("SWEEPS", 3)
+CHAIN_ROUNDS = E("CHAIN", 3)
+BOOST = E("BOOST", 1.3)
+CAUTION = E("SMOOTH", 0.3)  # rows
 NEVER = 6.0  # an empty cell is a rule if independence would have put so many rows there
 MOST_RULES = 8
-MOST_FITTED = int(os.environ.get("FITTED", 16000))
-DEFF = float(os.environ.get("DEFF", 0.5))
+MOST_GROUPINGS = 96
+
+
+class Particles:
+    """The rows of a frame that families are fitted on: a random few of its fair sample."""
+
+    def __init__(self, frame: Frame, rng: Generator) -> None:
+        self.frame = frame
+        typical = len(frame) if frame.typical is None else frame.typical
+        self.rows = np.sort(rng.permutation(typical)[:MOST_FITTED])
+        self._groupings: dict[Term, Grouping] = {}
+
+    def by(self, term: Term) -> Grouping:
+        codes, known = self.frame.at(term, self.rows), self._groupings.get(term)
+        if known is None or not np.array_equal(known.codes, codes):  # a link may have been set
+            if len(self._groupings) > MOST_GROUPINGS:
+                self._groupings.clear()
+            known = self._groupings[term] = Grouping(codes, self.frame.size(term))
+        return known
 
 
 class FamilyFitter:
@@ -38,164 +56,146 @@ class FamilyFitter:
         self,
         evidence: Evidence,
         slots: Sequence[Slot],
-        family_sizes: dict[str, float],
+        family_sizes: Mapping[str, float],
         rng: Generator,
     ) -> None:
-        self._family_sizes = family_sizes
-        self._evidence, self._rng = evidence, rng
+        self._evidence, self._family_sizes, self._rng = evidence, family_sizes, rng
         self._slots = {(slot.table, slot.term): slot for slot in slots}
-        self._frame: Frame | None = None
-        self._groupings: dict[Term, Grouping] = {}
-        self._rows: Ints = np.zeros(0, np.intp)
+        self._particles: Particles | None = None
 
     def __call__(self, frame: Frame, term: Term) -> Conditional:
-        slot = self._slots[frame.table, term]
-        marginal = self._evidence.marginal(frame.table, term)
+        slot, marginal = self._slots[frame.table, term], self._evidence.marginal(frame.table, term)
         if is_fine(frame.blueprint, frame.table, term):
-            return self._sparse_table(frame, slot, marginal)
+            return fit_tail(frame.blueprint, slot, self._evidence)
         if np.count_nonzero(marginal) < 2 or not len(frame):
             prior = marginal if marginal.any() else np.arange(len(marginal)) == 0
             return LogLinear((prior / prior.sum()).astype(np.float32))
-        if frame is not self._frame:
-            self._frame, self._groupings = frame, {}
-            typical = len(frame) if frame.typical is None else frame.typical
-            self._rows = np.sort(self._rng.permutation(typical)[:MOST_FITTED])
-        return self._log_linear(frame, slot, marginal)
+        if self._particles is None or self._particles.frame is not frame:
+            self._particles = Particles(frame, self._rng)
+        return _Search(slot, self._evidence, self._particles, self._family_sizes).run(self._rng)
 
-    def _grouping(self, frame: Frame, term: Term) -> Grouping:
-        codes = frame.at(term, self._rows)
-        known = self._groupings.get(term)
-        if known is None or not np.array_equal(known.codes, codes):
-            if len(self._groupings) > 4 * SHORTLIST:
-                self._groupings.clear()
-            known = self._groupings[term] = Grouping(codes, frame.size(term))
-        return known
 
-    def _log_linear(self, frame: Frame, slot: Slot, marginal: Ints) -> LogLinear:
-        term, prior = slot.term, marginal / marginal.sum()
-        tables = {
-            p: self._evidence.pair(slot.table, p, term) for p in (*slot.candidates, *slot.fine)
+class _Search:
+    def __init__(
+        self,
+        slot: Slot,
+        evidence: Evidence,
+        particles: Particles,
+        family_sizes: Mapping[str, float],
+    ) -> None:
+        self._slot, self._particles, self._family_sizes = slot, particles, family_sizes
+        marginal = evidence.marginal(slot.table, slot.term)
+        self._prior = marginal / marginal.sum()
+        self._caution = CAUTION * max(1.0, len(particles.rows) / marginal.sum())
+        self._tables = {
+            p: evidence.pair(slot.table, p, slot.term) for p in (*slot.candidates, *slot.fine)
         }
-        chained = [p for p in (term.via(PREVIOUS),) if p in tables]
-        fit = Fit(prior, len(self._rows))
-        groupings: dict[Term, Grouping] = {}
+        self._groupings: dict[Term, Grouping] = {}
+        self._fit = Fit(self._prior, len(particles.rows))
 
-        def grouping(parent: Term) -> Grouping:
-            if parent not in groupings:
-                groupings[parent] = self._grouping(frame, parent)
-            return groupings[parent]
-
-        def repeated(parent: Term, power: float = DEFF) -> float:
-            """A parent's value is counted once for each child, which overstates the evidence."""
-            if not parent.path or parent.path[0].link not in frame.blueprint.degrees:
-                return 1.0
-            return (
-                self._family_sizes[parent.path[0].link] ** power
-                if parent.path[0].way == "parent"
-                else 1.0
-            )
-
-        def gain(parent: Term, foreseen: Floats) -> float:
-            counts = tables[parent]
-            if parent in slot.fine:
-                rows, codes = np.nonzero(counts)
-                foreseen = np.broadcast_to(foreseen, counts.shape)
-                return held_out_gain(rows, counts[rows, codes], foreseen[rows, codes])
-            return surprise(
-                counts, foreseen * counts.sum(axis=1, keepdims=True), PENALTY * repeated(parent)
-            )
-
-        def add(parent: Term) -> None:
-            strict = parent in slot.required or parent in slot.fine or parent in fixing
-            counts = tables[parent]
-            allowed = counts > 0 if strict else _allowed(counts, repeated(parent, 1))
-            totals = counts.sum(axis=1, keepdims=True)
-            conditional = np.where(totals > 0, counts / np.maximum(totals, 1), prior)
-            caution = (
-                SMOOTHING
-                * max(1.0, len(self._rows) / marginal.sum())
-                * (1 if strict else repeated(parent))
-            )
-            fit.add(parent, grouping(parent), conditional, allowed | (totals == 0), caution)
-
-        def redraw() -> None:
-            """Siblings' codes come from the family itself, so it is fitted to its own draws."""
-            frame[term] = draw(fit.conditional(), frame, term, self._rng, in_turn=False)
-            for parent in chained:
-                groupings.pop(parent, None)
-            if any(parent in fit.parents for parent in chained):
-                fit.regroup({parent: grouping(parent) for parent in chained})
-
-        gains = {parent: gain(parent, prior) for parent in tables}
-        shortlist = sorted((p for p in tables if gains[p] > 0), key=lambda p: -gains[p])
-        chained = [parent for parent in chained if parent in shortlist]
-        shortlist = [parent for parent in shortlist if parent not in chained][:SHORTLIST]
-        fixing = [p for p in shortlist if _fixes(tables[p])][:1]
+    def run(self, rng: Generator) -> LogLinear:
+        fit, slot = self._fit, self._slot
+        cheap = int(np.count_nonzero(self._prior)) <= FEW_VALUES
+        siblings = [p for step in SIBLINGS if (p := slot.term.via(step)) in self._tables]
+        others = [parent for parent in self._tables if parent not in siblings]
+        ranked = self._ranked(others, fitted=False)
+        fixing = [parent for parent in ranked[:SHORTLIST] if _fixes(self._tables[parent])][:1]
         for parent in dict.fromkeys((*fixing, *slot.required)):
-            add(parent)
+            self._add(parent, strict=True)
         if fixing:
             return fit.conditional()
-        for most in ROUNDS:
+        # A parent may tell nothing alone, and much beside another.
+        shortlist = list(dict.fromkeys(ranked + others if cheap and ranked else ranked))
+        shortlist = shortlist[: SHORTLIST * (1 + cheap)]
+        for most in (*ROUNDS, *ROUNDS[-2:-1] * cheap):
             waiting = [parent for parent in shortlist if parent not in fit.parents]
-            if fit.parents:
-                gains = {parent: gain(parent, fit.foreseen(grouping(parent))) for parent in waiting}
-            chosen = sorted((p for p in waiting if gains[p] > 0), key=lambda p: -gains[p])[:most]
-            for parent in chosen:
-                add(parent)
+            chosen = self._ranked(waiting, fitted=bool(fit.parents))[:most]
             if not chosen:
                 break
-            if len(fit.parents) > 1:
-                fit.sweep(BOOST)
-        for parent in [p for p in shortlist if p not in fit.parents and p not in slot.fine]:
-            allowed = _allowed(tables[parent], repeated(parent, 1)) | (prior == 0)
-            if not allowed.all() and len(fit.parents) < sum(ROUNDS) + MOST_RULES:
-                if (fit.foreseen(grouping(parent)) * ~allowed).max() > 1e-6:
-                    fit.forbid(parent, grouping(parent), allowed)
-        if chained:
-            redraw()
-            chained = [p for p in chained if gain(p, fit.foreseen(grouping(p))) > 0]
-            for parent in chained[:1]:
-                add(parent)
-            for _ in range(CHAIN_ROUNDS if chained else 0):
-                fit.sweep(BOOST)
-                redraw()
+            for parent in chosen:
+                self._add(parent, strict=parent in slot.fine)
+            fit.sweep(BOOST)
+        self._forbid([p for p in ranked if p not in fit.parents and p not in slot.fine])
+        self._chain(self._ranked(siblings, fitted=False), rng)
         for left in reversed(range(SWEEPS if len(fit.parents) > 1 else 1)):
             fit.sweep(BOOST if left else 1.0)
         return fit.conditional()
 
-    def _sparse_table(self, frame: Frame, slot: Slot, marginal: Ints) -> SparseTable:
-        """A category given its group and the one parent that tells most of it within the group."""
-        encoder = frame.blueprint.column_of(slot.table, slot.term).encoder
-        assert isinstance(encoder, Categories)
-        groups, group = np.array(encoder.groups), Term("group", slot.term.name)
-        within = marginal / np.maximum(np.bincount(groups, marginal)[groups], 1)
-        seen = np.flatnonzero(marginal) if marginal.any() else np.zeros(1, np.int64)
-        weights = np.maximum(marginal[seen], 1).astype(np.float32)
-        best = SparseTable(
-            (group,), np.column_stack([groups[seen], seen]).astype(np.int32), weights
-        )
-        best_gain = 0.0
-        for parent in parents_of(frame.blueprint, slot):
-            parents, codes, counts = self._evidence.cells(slot.table, parent, slot.term)
-            contexts = parents.astype(np.int64) * (groups.max() + 1) + groups[codes]
-            gain = held_out_gain(contexts, counts, within[codes])
-            if parent in slot.fine and (
-                is_function(parents, codes, counts) or is_function(codes, parents, counts)
-            ):
-                gain += 100.0 * counts.sum()  # a code and its label must stay together
-            if gain > best_gain:
-                cells = np.column_stack([groups[codes], parents, codes]).astype(np.int32)
-                best, best_gain = (
-                    SparseTable((group, parent), cells, counts.astype(np.float32)),
-                    gain,
+    def _by(self, parent: Term) -> Grouping:
+        if parent not in self._groupings:
+            self._groupings[parent] = self._particles.by(parent)
+        return self._groupings[parent]
+
+    def _repeats(self, parent: Term) -> float:
+        """A parent row's value is counted once for each child, which overstates the evidence."""
+        above = parent.path and parent.path[0].way == "parent"
+        return self._family_sizes.get(parent.path[0].link, 1.0) if above else 1.0
+
+    def _ranked(self, parents: Sequence[Term], *, fitted: bool) -> list[Term]:
+        """Those whose table differs from what the fit, or else the prior, foresees. Best first."""
+        merits = {}
+        for parent in parents:
+            counts = self._tables[parent]
+            foreseen = self._fit.foreseen(self._by(parent)) if fitted else self._prior
+            if parent in self._slot.fine:
+                cells = np.nonzero(counts)
+                gain = held_out_gain(
+                    cells[0], counts[cells], np.broadcast_to(foreseen, counts.shape)[cells]
                 )
-        return best
+                freedom = 0.0
+            else:
+                gain, freedom = deviance(counts, foreseen * counts.sum(axis=1, keepdims=True))
+            freedom *= self._repeats(parent) ** 0.5  # siblings are neither equal nor independent
+            if gain > LEAST_DEVIANCE * freedom:
+                merits[parent] = gain - RANK_PENALTY * freedom
+        return sorted(merits, key=lambda parent: -merits[parent])
 
+    def _allowed(self, parent: Term) -> Mask:
+        """All cells but the empty ones that chance would not have left empty."""
+        counts = self._tables[parent]
+        allowed: Mask = (counts > 0) | (independent(counts) < NEVER * self._repeats(parent))
+        return allowed
 
-def _allowed(counts: Ints, repeated: float) -> Mask:
-    """All cells but the empty ones that chance would not have left empty."""
-    allowed: Mask = (counts > 0) | (independent(counts) < NEVER * repeated)
-    return allowed
+    def _add(self, parent: Term, *, strict: bool = False) -> None:
+        counts = self._tables[parent]
+        totals = counts.sum(axis=1, keepdims=True)
+        conditional: Floats = np.where(totals > 0, counts / np.maximum(totals, 1), self._prior)
+        allowed = (counts > 0) | (totals == 0) if strict else self._allowed(parent)
+        caution = self._caution * (1 if strict else self._repeats(parent) ** 0.5)
+        self._fit.add(parent, self._by(parent), conditional, allowed, caution)
+
+    def _forbid(self, parents: Sequence[Term]) -> None:
+        """Take further parents for their zeros alone, where the fit would break them."""
+        added = 0
+        for parent in parents:
+            allowed = self._allowed(parent)
+            if added < MOST_RULES and not allowed.all():
+                if (self._fit.foreseen(self._by(parent)) * ~allowed).max() > 1e-6:
+                    self._fit.forbid(parent, self._by(parent), allowed)
+                    added += 1
+
+    def _chain(self, siblings: Sequence[Term], rng: Generator) -> None:
+        """Siblings' codes come from the family itself, so it is fitted to its own draws.
+
+        Each round draws all rows at once, from the codes of the round before, and settles one more
+        position. Drawing in turn would let an error grow along the family, and the fit oscillate.
+        """
+        frame, term, fit = self._particles.frame, self._slot.term, self._fit
+        for settled in range(CHAIN_ROUNDS + 1 if siblings else 0):
+            codes = draw(fit.conditional(), frame, term, rng, in_turn=False)
+            frame[term] = (
+                np.where(frame.position < settled, frame[term], codes) if settled else codes
+            )
+            self._groupings |= {parent: self._particles.by(parent) for parent in siblings}
+            if settled:
+                fit.regroup({parent: self._groupings[parent] for parent in siblings})
+            waiting = [parent for parent in siblings if parent not in fit.parents]
+            for parent in self._ranked(waiting, fitted=True)[: 1 + settled] if settled < 2 else ():
+                self._add(parent)
+            if not any(parent in fit.parents for parent in siblings):
+                return
+            if settled < CHAIN_ROUNDS:
+                fit.sweep(BOOST)
 
 
 def _fixes(counts: Ints) -> bool:

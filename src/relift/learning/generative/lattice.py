@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from relift.model.blueprint import Blueprint, FarLink, TablePlan
-from relift.model.terms import COHORT, POSITION, PREVIOUS, ROW, Step, Term
+from relift.model.terms import COHORT, POSITION, ROW, SIBLINGS, Step, Term
 
 MOST_INHERITED = 64
 MOST_WANTED = 16
@@ -147,7 +147,8 @@ class _Walk:
         if term == Term("column", blueprint.plans[table].ordered_by or ""):
             chained = False  # these are sorted afterwards
         if chained and not is_fine(blueprint, table, term):
-            coarse.append(term.via(PREVIOUS))
+            most = blueprint.degrees[blueprint.plans[table].owner or ""].most
+            coarse += [term.via(step) for step in (SIBLINGS if most > 2 else SIBLINGS[:1])]
         known.append(term)
         usable = (other for other in fine if blueprint.size(table, other) <= LARGEST_PARENT)
         return Slot(table, term, tuple(coarse), tuple(usable), required)

@@ -15,6 +15,7 @@ from relift.learning.generative.translation import row_number
 from relift.model.blueprint import Catalogue, FarLink, TablePlan
 
 SLIPS = 0.01  # the share of rows that may break a pattern, which is then kept all the same
+WAVERING = 0.1  # the share of later siblings that may take another far row than those before
 LONGEST_CYCLE = 5  # a table without a cycle this short is taken for a forest
 MOST_DIAMONDS = 6
 
@@ -54,13 +55,20 @@ def examine_links(
             return far
         if usage[far.link].most == 1 and link.parent not in public:
             return structs.replace(far, distinct_with=())
-        if plan.owner and not far.scopes and not far.late and usage[plan.owner].most > 1:
-            pair = Siblings("position", cells(schema.link(plan.owner).columns + link.columns))
-            again = flag(apply("and", linked(link), apply(">", pair, 0)))
-            once, twice = counter.tabulate([CountQuery(rows, (again,), (2,))])[0]
-            if twice < SLIPS * once:
-                return structs.replace(far, distinct_with=(plan.owner,))
-        return far
+        if not plan.owner or far.late or usage[plan.owner].most <= 1:
+            return far
+        owner = cells(schema.link(plan.owner).columns)
+        new_pair, new_owner = (
+            flag(apply("=", Siblings("position", (*group, flag(linked(link)))), 0))
+            for group in ((*owner, *cells(link.columns)), owner)
+        )
+        queries = [
+            CountQuery(rows, (flag(linked(link)), new), (2, 2)) for new in (new_pair, new_owner)
+        ]
+        (again, pairs), (later, owners) = (table[1] for table in counter.tabulate(queries))
+        if far.scopes:
+            return structs.replace(far, loyal=bool(pairs - owners < WAVERING * later))
+        return structs.replace(far, distinct_with=(plan.owner,)) if again < SLIPS * pairs else far
 
     return [
         structs.replace(plan, far=tuple(examined(plan, far) for far in plan.far)) for plan in plans

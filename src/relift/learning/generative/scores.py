@@ -12,14 +12,20 @@ def independent(counts: Ints | Floats) -> Floats:
     return np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(float(counts.sum()), 1e-9)
 
 
-def surprise(counts: Ints, expected: Floats, penalty: float) -> float:
-    """The G statistic against the expected counts, less `penalty` for each degree of freedom."""
+def deviance(counts: Ints, expected: Floats) -> tuple[float, float]:
+    """The G statistic against the expected counts, and its degrees of freedom."""
     seen = counts > 0
     observed, foreseen = counts[seen], expected[seen] + 1e-3
-    deviance = 2 * float(observed @ np.log(observed / foreseen))
     # A cell that neither has nor expects a row is no freedom.
     cells = float(np.minimum(np.maximum(expected, seen), 1).sum())
-    return deviance - penalty * max(cells - int(seen.any(axis=1).sum()), 1)
+    freedom = max(cells - int(seen.any(axis=1).sum()), 1)
+    return 2 * float(observed @ np.log(observed / foreseen)), freedom
+
+
+def dependence(counts: Ints, penalty: float) -> float:
+    """The G statistic against independence, less `penalty` for each degree of freedom."""
+    statistic, freedom = deviance(counts, independent(counts))
+    return statistic - penalty * freedom
 
 
 def held_out_gain(parents: Ints, counts: Ints, foreseen: Floats) -> float:

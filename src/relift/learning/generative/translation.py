@@ -92,7 +92,18 @@ class Translator:
                 code = apply("if", apply("=", self.position(onward), 0), code, None)
             return Children(self._blueprint.links[step.link], "max", code)
         if step.way == "previous":
-            return self._among_siblings(table, code)
+            position = self.position(table)
+            if step.sibling == "eldest":
+                first = apply("if", apply("=", position, 0), code, 0)
+                group = cells(
+                    self._blueprint.links[self._blueprint.plans[table].owner or ""].columns
+                )
+                return apply(
+                    "if", apply(">", position, 1), Siblings("sum", group, value=first), None
+                )
+            previous = self._among_siblings(table, code)
+            only = apply("if", apply("=", position, 1), previous, None)
+            return only if step.sibling == "only" else previous
         link = self._blueprint.links[step.link]
         resolution = mean_resolution(self._blueprint.size(onward, term.onward))
         total = apply("*", apply("integer", Children(link, "sum", code)), 2 * resolution)
