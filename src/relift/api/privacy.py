@@ -6,6 +6,8 @@ from relift.counting.counter import SqlCounter
 from relift.database.engine import Source
 from relift.errors import ReliftError
 from relift.learning.private.learner import learn_private
+from relift.learning.private.declarations import check_declarations
+from relift.learning.private.plan import Plan, plan_of
 from relift.learning.private.split import Split
 from relift.model.generative import Generative
 from relift.privacy import runs
@@ -23,9 +25,7 @@ def learn_privately(source: Source, privacy: Privacy, seed: int) -> tuple[Genera
     account = Account(split.rho, split.threshold_delta)
     counter = PrivateCounter(SqlCounter(source), split.units, account)
     if privacy.ledger is not None:
-        runs.reserve(
-            Path(privacy.ledger), privacy, split.rho, privacy.delta - split.threshold_delta
-        )
+        runs.reserve(Path(privacy.ledger), privacy, split.rho, split.conversion_delta)
     generative, contributions = learn_private(counter, split, seed)
     schema = split.units.schema
     return generative, Ledger(
@@ -38,6 +38,14 @@ def learn_privately(source: Source, privacy: Privacy, seed: int) -> tuple[Genera
         contributions,
         declarations(schema),
     )
+
+
+def plan_privately(source: Source, privacy: Privacy, people: int | None) -> Plan:
+    """Counts nothing, and writes nothing to the ledger file."""
+    split, after = _split(source, privacy), None
+    if privacy.ledger is not None:
+        after = runs.with_run(Path(privacy.ledger), privacy, split.rho, split.conversion_delta)
+    return plan_of(split, people, after)
 
 
 def _split(source: Source, privacy: Privacy) -> Split:
@@ -56,4 +64,5 @@ def _split(source: Source, privacy: Privacy) -> Split:
                 "it is read as would tell of them. List them under `missing` in the schema file, "
                 "declare the column's `format`, or correct the source."
             )
+    check_declarations(units)
     return Split(units, privacy)

@@ -61,7 +61,7 @@ def release_outline(counter: PrivateCounter, split: Split, rng: Generator) -> Ou
             degrees[name] = Degree(released.bins)
             margins[schema.link(name).parent, Term("degree", name)] = released.margin
     blueprint = Blueprint(schema, tuple(plans), catalogues, degrees)
-    blueprint, gaps = with_time_rules(blueprint, gauges, split.column)
+    blueprint, gaps = with_time_rules(blueprint, gauges, split.column, most=counter.rho_left / 4)
     blueprint = with_declared_rules(blueprint)
     blueprint = _with_few_wishes(connected(blueprint))
     for plan in blueprint.tables:

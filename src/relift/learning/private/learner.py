@@ -7,6 +7,7 @@ import numpy as np
 from relift import progress
 from relift.learning.private.blueprints import release_outline
 from relift.learning.private.families import Estimate
+from relift.learning.private.plan import warn_if_few
 from relift.learning.private.rounds import ROUNDS, spend_round
 from relift.learning.private.siblings import measure_likeness
 from relift.learning.private.split import Split
@@ -21,10 +22,11 @@ def learn_private(
     """The model, and each private table's bound and noise. The counter is the only way to data."""
     rng = np.random.default_rng(seed)
     estimate = Estimate(release_outline(counter, split, rng), rng)
+    warn_if_few(split, round(estimate.gauges[counter.units.protect].rows))
     for done in progress.track("Selecting and measuring", range(ROUNDS)):
         estimate.refit(predict=True)
         if not done:
-            measure_likeness(estimate, split.likeness)
+            measure_likeness(estimate, split.likeness, most=counter.rho_left / 4)
             estimate.refit(predict=True)
         spend_round(counter, estimate, counter.rho_left / (ROUNDS - done))
     contributions = tuple(_contribution(estimate, table, split) for table in estimate.gauges)

@@ -18,8 +18,9 @@ SAME, NEAR, FAR, FIRST = range(4)
 NEAR_RANKS = 0.2
 
 
-def measure_likeness(estimate: Estimate, rho: float) -> None:
-    """For every term that has a previous sibling, at ρ each."""
+def measure_likeness(estimate: Estimate, rho: float, *, most: float) -> None:
+    """For every term that has a previous sibling, at ρ each, but at `most` in all."""
+    rho = min(rho, most / max(len(estimate.families), 1))
     translator = Translator(estimate.blueprint)
     for table, gauge in estimate.gauges.items():
         cells = {

@@ -55,12 +55,16 @@ class Split:
         return FOR_THRESHOLDS * self.privacy.delta if self.unlisted else 0.0
 
     @property
+    def conversion_delta(self) -> float:
+        return self.privacy.delta - self.threshold_delta
+
+    @property
     def column_delta(self) -> float:
         return self.threshold_delta / max(len(self.unlisted), 1) * (1 - 1e-9)
 
     @cached_property
     def rho(self) -> float:
-        return rho_of(self.privacy.epsilon, self.privacy.delta - self.threshold_delta)
+        return rho_of(self.privacy.epsilon, self.conversion_delta)
 
     @property
     def count(self) -> float:

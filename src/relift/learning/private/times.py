@@ -24,9 +24,14 @@ BEFORE, AFTER, UNKNOWN = 0, 2, 3
 
 
 def with_time_rules(
-    blueprint: Blueprint, gauges: Mapping[str, Gauge], rho: float
+    blueprint: Blueprint, gauges: Mapping[str, Gauge], rho: float, *, most: float
 ) -> tuple[Blueprint, dict[tuple[str, Term], Margin]]:
-    """The blueprint with orders and gaps between times, and the gaps' shares."""
+    """The blueprint with orders and gaps between times, and the gaps' shares.
+
+    Each time costs about ρ, or less if all would pass `most`.
+    """
+    times = sum(bool(_anchors(blueprint, p, c)) for p in blueprint.tables for c in p.columns)
+    rho = min(rho, most / max(times, 1))
     margins, plans = {}, []
     for plan in blueprint.tables:
         columns = []

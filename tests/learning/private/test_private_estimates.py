@@ -1,0 +1,111 @@
+"""What is made of noisy counts, against the truth that they were drawn from."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from support import neighbours as n
+from support.brute_force import embedded
+
+from relift.counting.counter import SqlCounter
+from relift.database.schema import Schema
+from relift.encoding.encoders import OTHER
+from relift.errors import ReliftWarning
+from relift.learning.private.axes import Axis
+from relift.learning.private.domains import release_domains
+from relift.learning.private.factors import Factor, Observation, fit
+from relift.learning.private.gauge import Gauge
+from relift.learning.private.margins import Margin, on_simplex
+from relift.learning.private.split import Split
+from relift.privacy.budget import Privacy
+from relift.privacy.counter import PrivateCounter
+from relift.privacy.units import units_of
+
+ROWS = 6000
+
+
+@pytest.fixture(scope="module")
+def domains():
+    rng = np.random.default_rng(0)
+    days = np.datetime64("2019-01-01") + rng.integers(0, 700, ROWS)
+    columns = {
+        "gain": np.where(rng.random(ROWS) < 0.6, "0", np.char.mod("%.2f", rng.gamma(4, 200, ROWS))),
+        "miles": rng.integers(1, 30, ROWS) * 1000,
+        "code": rng.choice(["01", "02", "97", "-9"], ROWS, p=[0.6, 0.3, 0.06, 0.04]),
+        "seen": [day.item().strftime("%m/%d/%Y") for day in days],
+        "word": [f"rare {i}" if i % 5 == 0 else "usual" for i in range(ROWS)],
+        "stray": ["oops" if i == 0 else i % 4 for i in range(ROWS)],
+    }
+    privacy = Privacy(2, "t")
+    units = units_of(Schema((n.table("t", " ".join(columns)),)), privacy)
+    rows = [{name: str(values[i]) for name, values in columns.items()} for i in range(ROWS)]
+    source = embedded(units.schema, {"t": rows})
+    counter = PrivateCounter(SqlCounter(source), units, n.SeededAccount())
+    with pytest.warns(ReliftWarning, match=r"About 2\d% of the values of 't.word'"):
+        return release_domains(Gauge(counter, "t", ROWS), Split(units, privacy))
+
+
+def drawn(domain):
+    bins, margin = domain
+    rng = np.random.default_rng(0)
+    return bins.draw(rng.choice(bins.size, 20_000, p=margin.distribution()), rng.random(20_000))
+
+
+def test_a_spike_and_the_spread_beside_it_are_both_kept(domains):
+    gains = drawn(domains["gain"])
+    assert domains["gain"][0].notation.decimals == 2
+    assert np.mean(gains == 0) == pytest.approx(0.6, abs=0.02)
+    assert np.median(gains[gains > 0]) == pytest.approx(734, rel=0.06)  # of Gamma(4, 200)
+
+
+def test_rounded_values_stay_round(domains):
+    assert np.mean(drawn(domains["miles"]) % 1000 == 0) > 0.9
+
+
+def test_codes_keep_their_zeros_and_rare_texts_become_other(domains):
+    assert set(domains["code"][0].values) == {"01", "02", "97", "-9"}
+    encoder, margin = domains["word"]
+    assert encoder.values == ("usual", OTHER)
+    assert margin.distribution() == pytest.approx([0, 0.8, 0.2], abs=0.02)
+
+
+def test_a_notation_is_found_and_one_bad_cell_does_not_steer_it(domains):
+    assert domains["seen"][0].notation.format == "%m/%d/%Y"
+    assert np.nanmedian(drawn(domains["seen"])) == pytest.approx(17_897 + 350, abs=25)
+    assert set(drawn(domains["stray"])) == {0, 1, 2, 3}
+
+
+def test_the_projection_is_weighted_least_squares():
+    shares, variances = np.array([0.7, 0.5, 0.02, -0.1]), np.array([1, 4, 2, 1]) / 100
+    best = minimize(
+        lambda x: ((x - shares) ** 2 / variances).sum(),
+        np.full(4, 0.25),
+        bounds=[(0, 1)] * 4,
+        constraints={"type": "eq", "fun": lambda x: x.sum() - 1},
+    )
+    assert on_simplex(shares, variances) == pytest.approx(best.x, abs=1e-4)
+
+
+def test_two_measurements_are_weighted_by_their_noise():
+    margin = Margin(np.array([0.5, 0.5]), np.array([3e-4, 3e-4]))
+    both = margin.given(np.arange(2), np.array([0.1, 0.9]), 1e-4)
+    assert both.distribution() == pytest.approx([0.2, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("slope", "deviation", "left"), [(0, 0.005, 0.3), (4, 0.005, 0.5), (4, 1e-4, 3)]
+)
+def test_a_fitted_family_is_nearer_the_truth_than_its_noisy_table(slope, deviation, left):
+    """`left` is the share of the table's own error that may remain."""
+    size, rng = 8, np.random.default_rng(1)
+    places = np.linspace(-1, 1, size)
+    truth = np.exp(slope * np.outer(places, places))
+    truth /= truth.sum()
+    noisy = rng.normal(truth, deviation)
+    axis = Axis(truth.sum(axis=1), ordered=True, special=np.zeros(size, bool))
+    factor = Factor(axis, axis)
+    factor.observe(Observation(noisy, deviation, np.arange(size**2).reshape(size, size)))
+    prior = fit(truth.sum(axis=0), [factor], [np.arange(size)], truth.sum(axis=1))
+    fitted = np.exp(factor.logs) * prior
+    fitted *= truth.sum(axis=1, keepdims=True) / fitted.sum(axis=1, keepdims=True)
+    assert fitted.sum(axis=0) == pytest.approx(truth.sum(axis=0), abs=1e-3)
+    assert np.abs(fitted - truth).sum() < left * np.abs(noisy - truth).sum()
