@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -47,6 +48,8 @@ with open(sys.argv[1], "w") as file:
     print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=file)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
+# An installed package has its bytecode, so a measured one must be allowed to keep it.
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -70,6 +73,7 @@ def run(command: Sequence[object]) -> Run:
             [sys.executable, "-S", "-c", LAUNCHER, figures.name, *words],
             capture_output=True,
             text=True,
+            env=ENVIRONMENT,
         )
         if done.returncode:
             raise ProcessError(f"{' '.join(words)} failed:\n{done.stderr.strip()}")

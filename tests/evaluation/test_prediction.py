@@ -4,7 +4,8 @@ from scipy import stats
 from support.evaluating import findings, shuffled
 
 from relift import ReliftError
-from relift.demo.clinic import simulate
+from relift.api.evaluate import evaluate
+from relift.demo.clinic import SCHEMA, simulate
 from relift.evaluation.prediction import area_under_curve
 
 
@@ -28,6 +29,12 @@ def test_a_model_learns_only_what_the_synthetic_data_kept():
     assert min(lost["trained_on_real"], kept["trained_on_real"]) > 0.7
     assert lost["trained_on_synthetic"] == pytest.approx(0.5, abs=0.12)
     assert kept["trained_on_synthetic"] == pytest.approx(kept["trained_on_real"], abs=0.04)
+
+
+def test_without_targets_each_private_table_has_its_turn():
+    report = evaluate(simulate(500, seed=1), simulate(500, seed=2), schema=SCHEMA).to_dict()
+    tables = [task["target"].partition(".")[0] for task in report["predictions"]]
+    assert (len(tables), set(tables)) == (10, {"patients", "visits", "treats"})
 
 
 @pytest.mark.parametrize(

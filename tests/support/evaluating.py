@@ -1,10 +1,13 @@
 """Small changes to a database, and ways into a report's JSON."""
 
+from unittest import mock
+
 import numpy as np
 import pyarrow as pa
 
 from relift.api.evaluate import evaluate
 from relift.demo.clinic import SCHEMA
+from relift.evaluation import prediction
 
 
 def with_column(tables, table, column, values):
@@ -40,7 +43,10 @@ def findings(real, synthetic, schema=SCHEMA, **options):
         return tables and {name: pa.table(rows) for name, rows in tables.items()}
 
     holdout = frames(options.pop("holdout", None))
-    report = evaluate(frames(real), frames(synthetic), holdout=holdout, schema=schema, **options)
+    with mock.patch.object(prediction, "TARGETS", 0):  # only named targets, which is much quicker
+        report = evaluate(
+            frames(real), frames(synthetic), holdout=holdout, schema=schema, **options
+        )
     return report.to_dict()
 
 
