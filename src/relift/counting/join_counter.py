@@ -77,9 +77,10 @@ class JoinCounter:
         most = math.prod(map(self.population, pattern.variables))
         distinct = self.check(pattern)
         query = as_row_query(self.vocabulary, pattern, distinct)
+        exact: Ints | list[int]
         if self._rows and query and query.by:
             (tally,) = self._rows.tally([query])
-            columns, exact = tally.values, tally.counts.astype(count_type(most))
+            columns, exact = tally.values, tally.counts
         else:
             number_type = "BIGINT" if most < INT64_LIMIT else "DECIMAL(38, 0)"
             sql = pattern_sql(
@@ -109,7 +110,7 @@ class JoinCounter:
                     " ambiguous. Remove the repeats, or correct the keys in the schema file."
                 )
         repeating = [link for link in stored if self.repeats(link.functor)]
-        for link in described.intersection(repeating):
+        for link in (link for link in repeating if link in described):
             raise ReliftError(self._ambiguous(link))
         return repeating
 

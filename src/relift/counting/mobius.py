@@ -68,7 +68,7 @@ def contingency_table(
     subsets = (subset for k in range(len(free) + 1) for subset in combinations(free, k))
     layout = {frozenset(s): components(variables, [*true, *s]) for s in subsets}
     tables = _positive_tables(counter, list(layout.values()), axes)
-    one = np.ones((), count_type(math.prod(map(counter.population, variables))))
+    one: NDArray[Any] = np.ones((), count_type(math.prod(map(counter.population, variables))))
     blocks = {
         subset: _Block(
             {part: tables[part] for part in parts},

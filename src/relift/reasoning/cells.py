@@ -51,7 +51,8 @@ def comparable(
     counter: PatternCounter, encoder_of: Callable[[Node], Encoder], condition: Condition
 ) -> list[Expression]:
     """Two attributes in one unit: numbers, seconds, or else text."""
-    measures, expressions = set(), []
+    measures: set[str] = set()
+    expressions: list[Expression] = []
     for node in condition.nodes:
         column, encoder = counter.vocabulary.column(node.functor), encoder_of(node)
         if isinstance(encoder, Bins):

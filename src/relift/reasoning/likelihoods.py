@@ -90,7 +90,8 @@ def _passing(node: Node, encoder: Encoder, conditions: Sequence[Condition]) -> F
             for operator, values in tests
         )
 
-    total, reached = np.zeros(encoder.size), np.zeros(encoder.size)
+    total = np.zeros(encoder.size)
+    reached: Floats = np.zeros(encoder.size)
     for quantity, value in points:
         below, at_most = chance("<", value), chance("<=", value)
         total += (below - reached) * passes(np.nextafter(quantity, -np.inf))

@@ -133,7 +133,7 @@ class _Task:
                 continue
             table = self.counter.table(
                 [node.renamed(names) for node in observed],
-                keys=[replace(axis, owner=names.get(axis.owner, axis.owner)) for axis in self.keys],
+                keys=[_moved(axis, names) for axis in self.keys],
                 true=list(dict.fromkeys(link.renamed(names) for link in (*self.guard, *true))),
             )
             rows = self.individuals.locate(table)
@@ -175,6 +175,11 @@ def with_unknowns(multinet: Multinet, family: Family) -> Floats:
     for axis, node in enumerate(family.nodes):
         joint = np.insert(joint, unknown(multinet, node), joint.sum(axis=axis), axis=axis)
     return np.asarray(joint / joint[..., [unknown(multinet, family.child)]])
+
+
+def _moved(key: Axis, names: dict[Variable, Variable]) -> Axis:
+    assert isinstance(key.owner, Variable)
+    return replace(key, owner=names.get(key.owner, key.owner))
 
 
 def _subsets(nodes: Sequence[Node]) -> Iterator[tuple[Node, ...]]:

@@ -48,15 +48,24 @@ def learn_chosen(
 ) -> Multinet:
     """The networks of some terms, whose parameters are exact whatever the search sampled."""
     _check_required(lattice, rules)
-    states = _states(counter, encoders, lattice.terms)
-    points = learn_and_join(Precounts(counter, encoders, states), lattice, rules)
+    _refuse_empty(counter, lattice.terms)
+    precounts = Precounts(counter, encoders)
+    points = learn_and_join(precounts, lattice, rules)
     for parent, child in rules.required:
         if not any(parent in point.parents.get(child, ()) for point in points):
             raise ReliftError(
                 f"No chain holds both {parent} and {child}, so that edge cannot be required."
                 " Add the relationships between them to the terms, or allow a longer chain."
             )
-    return _fitted(counter, encoders, states, [point.parents for point in points], smoothing)
+    structures = [point.parents for point in points]
+    if precounts.is_exact and not rules.required:  # a required parent may lie outside its tables
+        return _assembled(
+            precounts.states,
+            structures,
+            lambda c, parents: estimate(c, parents, precounts.family((*parents, c)), smoothing),
+        )
+    states = _states(counter, encoders, lattice.terms)
+    return _fitted(counter, encoders, states, structures, smoothing)
 
 
 def fit_network(
@@ -67,6 +76,7 @@ def fit_network(
     nodes = dict.fromkeys(n for node in mentioned for n in (node.link or node, node))
     parents = {node: _with_link(node, written.get(node, ())) for node in nodes}
     _refuse_cycle(parents)
+    _refuse_empty(counter, nodes)
     return _fitted(counter, encoders, _states(counter, encoders, nodes), [parents], smoothing)
 
 
@@ -77,6 +87,12 @@ def _with_link(node: Node, parents: Sequence[Node]) -> tuple[Node, ...]:
 def _refuse_cycle(parents: Parents) -> None:
     if cycle := cycle_in(parents):
         raise ReliftError(f"The edges form a cycle: {' → '.join(map(str, cycle))}. Remove one.")
+
+
+def _refuse_empty(counter: PatternCounter, nodes: Iterable[Node]) -> None:
+    for variable in variables_of(nodes):
+        if not counter.population(variable):
+            raise ReliftError(f"Table '{variable.table}' has no rows to learn from.")
 
 
 def _check_required(lattice: Lattice, rules: Rules) -> None:
@@ -98,9 +114,6 @@ def _states(
 ) -> dict[str, dict[str, States]]:
     states: dict[str, dict[str, States]] = {}
     for node in nodes:
-        for variable in node.arguments:
-            if not counter.population(variable):
-                raise ReliftError(f"Table '{variable.table}' has no rows to learn {node} from.")
         table, column = node.functor.table, node.functor.column
         if not node.is_predicate and column not in states.setdefault(table, {}):
             encoder, links = encoders[table][column], links_of([node])

@@ -1,6 +1,6 @@
 """One positive table for each point of the lattice, from which every family's counts follow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,6 @@ from relift.tables.arrays import Floats
 from relift.tables.counts import Counts
 from relift.tables.factor import Factor
 
-MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 100_000, 10_000, 3_000_000  # of one positive table
 MISSED = 1e-3  # the count of a known category that a sample lacks
 
 
@@ -30,16 +29,15 @@ class Positive:
 
 
 class Precounts:
-    def __init__(
-        self,
-        counter: PatternCounter,
-        encoders: Encoders,
-        states: Mapping[str, Mapping[str, States]] | None = None,
-    ) -> None:
+    def __init__(self, counter: PatternCounter, encoders: Encoders) -> None:
         self.counter = counter
-        self.states = {table: dict(columns) for table, columns in (states or {}).items()}
+        self.states: dict[str, dict[str, States]] = {}
         self._encoders = encoders
         self._positives: dict[tuple[frozenset[Variable], frozenset[Node]], Positive] = {}
+
+    @property
+    def is_exact(self) -> bool:
+        return all(positive.scale == 1 for positive in self._positives.values())
 
     def size(self, node: Node) -> int:
         if node.is_predicate:
@@ -51,9 +49,8 @@ class Precounts:
     ) -> Positive:
         """Read a point's table. The first that has an attribute settles that attribute's states."""
         axes = tuple(coded_axis(self.counter.vocabulary, n, self._encoder(n)) for n in nodes)
-        limit = int(np.clip(MOST_CELLS // max(len(nodes), 1), FEWEST_ROWS, MOST_ROWS))
         pattern = Pattern(tuple(variables), tuple(links), axes)
-        coded, scale = count_sample(self.counter, pattern, limit)
+        coded, scale = count_sample(self.counter, pattern)
         coded = Counts(coded.columns, coded.sizes, coded.counts.astype(np.float64)).shuffled()
         columns, known = dict(coded.columns), np.ones(len(coded), bool)
         for node in nodes:
