@@ -18,22 +18,32 @@ class Numbered:
     """Each row's value as a place among the `distinct` ones, of which NULL may be one."""
 
     places: Ints
-    distinct: pa.Array
+    distinct: pa.Array  # may have more than occur
+    rising: bool = False
 
     @property
     def nbytes(self) -> int:
         return int(self.places.nbytes + self.distinct.nbytes)
 
     def sorted(self) -> "Numbered":
+        if self.rising:
+            return self
         order = np.asarray(pc.array_sort_indices(self.distinct))
         rank = np.empty(len(order), np.int32)
         rank[order] = np.arange(len(order))
-        return Numbered(rank[self.places], self.distinct.take(order))
+        return Numbered(rank[self.places], self.distinct.take(order), rising=True)
 
 
 def numbered(values: pa.Array) -> Numbered:
     if values.null_count == len(values):
         return Numbered(np.zeros(len(values), np.int32), values[:1])
+    if pa.types.is_signed_integer(values.type):
+        low, high = (end.as_py() for end in pc.min_max(values).values())
+        if high - low < len(values) and high < 2**31 - 1 and low > -(2**31):
+            places = integers(values.cast(pa.int32()), high + 1) - low
+            distinct = np.arange(low, high + 2)
+            known = pa.array(distinct, mask=distinct > high).cast(values.type)
+            return Numbered(places, known if values.null_count else known[:-1], rising=True)
     encoded = pc.dictionary_encode(values, null_encoding="encode")
     return Numbered(np.asarray(encoded.indices), encoded.dictionary)
 
@@ -45,7 +55,8 @@ def combined(columns: Sequence[Numbered], length: int) -> tuple[Ints, int]:
         if size * len(column.distinct) > ROOM:
             found, key = np.unique(key, return_inverse=True)
             size = len(found)
-        key = key * len(column.distinct) + column.places
+        key *= len(column.distinct)
+        key += column.places
         size *= len(column.distinct)
     return key, size
 
@@ -97,6 +108,28 @@ def magnitude(weights: Ints) -> int:
     return len(weights) * max(int(weights.max(initial=0)), -int(weights.min(initial=0)))
 
 
+def _sorted_rows(key: Ints, size: int) -> tuple[Ints, Ints]:
+    """The rows in a stable order of their keys, and those keys."""
+    bits = len(key).bit_length()
+    if size << bits > ROOM:
+        rows = np.argsort(key, kind="stable")
+        return rows, key[rows]
+    packed = np.sort(key << bits | np.arange(len(key)))  # many times faster than argsort
+    return packed & ((1 << bits) - 1), packed >> bits
+
+
+def family_totals(group: Sequence[Numbered], values: pa.Array) -> pa.Array:
+    """For each row, the sum over the rows that agree with it in the group."""
+    family, size = combined(group, len(values))
+    if size > 4 * len(values):
+        rows, keys = _sorted_rows(family, size)
+        family[rows], size = np.cumsum(np.diff(keys, prepend=keys[0]) != 0), len(values)
+    totals, empty = summed(family, integers(values, 0), size)[family], None
+    if values.null_count:
+        empty = np.bincount(family, np.asarray(values.is_valid()))[family] == 0
+    return pa.array(totals, mask=empty)
+
+
 @dataclass(frozen=True)
 class Families:
     """Rows sorted by family and then in order, for the window functions."""
@@ -113,15 +146,9 @@ class Families:
         eldest = self.places == self.starts
         if function == "position":
             return pa.array(self.places - self.starts)
-        if function == "count":
-            return pa.array(np.bincount(self.starts)[self.starts])
         if function == "previous":
             return values.take(pa.array(self.rows[self.places - 1], mask=eldest))
         numbers = integers(values, 0)
-        if function == "sum":
-            present = np.bincount(self.starts, np.asarray(values.is_valid()))[self.starts]
-            totals = summed(self.starts, numbers, len(numbers))
-            return pa.array(totals[self.starts], mask=present == 0)
         if magnitude(numbers) >= 2**63:
             summed(self.starts, numbers, len(numbers))  # refuses a family that overflows
         none_yet = self._before(np.asarray(values.is_valid()).view(np.int8)) == 0
@@ -133,7 +160,7 @@ class Families:
 
 
 def families(group: Sequence[Numbered], order: Sequence[Numbered], length: int) -> Families:
-    rows = np.argsort(combined([*group, *order], length)[0], kind="stable").astype(np.int32)
+    rows = _sorted_rows(*combined([*group, *order], length))[0].astype(np.int32)
     places = np.empty_like(rows)
     places[rows] = np.arange(length)
     family = combined(group, length)[0][rows]

@@ -150,7 +150,7 @@ class Frame:
             if (cell := self._only_cell(expression)) is None:
                 return arrangement.numbered(self.values(expression))
             few = self._of_distinct(cell).numbered(expression)
-            return Numbered(few.places[self.numbered(cell).places], few.distinct)
+            return Numbered(few.places[self.numbered(cell).places], few.distinct, few.rising)
 
         return self._workspace.remember((self, "numbered", expression), number)
 
@@ -171,6 +171,10 @@ class Frame:
                 totals = arrangement.aggregated(
                     aggregate, children.values(value), owners, self.length
                 )
+                return kernels.narrowed(totals)
+            case Siblings("count" | "sum" as function, group, _, value):
+                summands = self.values(value if function == "sum" else Constant(1))
+                totals = arrangement.family_totals([self.numbered(e) for e in group], summands)
                 return kernels.narrowed(totals)
             case Siblings(function, group, order, value):
                 families = self._workspace.remember(
