@@ -1,9 +1,12 @@
 """Lifted inference against pyAgrum, and how lifting and inference scale. Times are CPU seconds."""
 
 import math
+import resource
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 import harness
@@ -16,7 +19,7 @@ from relift.lifted.colouring import pass_colours
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import graphs
 
-PATIENCE = 5.0  # pyAgrum gets no larger graph once it has taken so many seconds
+PATIENCE = 15  # CPU seconds that pyAgrum gets to build one graph and answer
 
 
 def timed(work, repeats=5):
@@ -29,8 +32,11 @@ def timed(work, repeats=5):
     return best, result
 
 
-def with_pyagrum(graph):
+def with_pyagrum(people, treatments):
     """The time that its inference alone takes for P(Sick), and its answer."""
+    resource.setrlimit(resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
+    pyagrum.setNumberOfThreads(1)
+    graph = lifted.ground(graphs.epidemic(people, treatments))
     field = pyagrum.MarkovRandomField()
     field.beginTopologyTransformation()
     for name, values in graph.variables.items():
@@ -52,7 +58,7 @@ def with_pyagrum(graph):
 
 def epidemics():
     answering = True
-    for people in (16, 64, 128, 256, 512, 1024, 2048, 10**6, 10**9):
+    for people in (16, 128, 256, 512, 1024, 10**6, 10**9):
         treatments = round(math.log2(people))
         log_z, _, sick = graphs.epidemic_by_hand(people, treatments)
         seconds, answer = timed(
@@ -60,14 +66,18 @@ def epidemics():
         )
         error = max(abs(answer.marginals["Sick(1)"][0] - sick), abs(answer.log_z / log_z - 1))
         peer = from_ground = "-"
-        if answering and people <= 2048:
+        if people <= 2048:
             ground = lifted.ground(graphs.epidemic(people, treatments))
-            theirs, found = with_pyagrum(ground)
             ours, _ = timed(lambda graph=ground: lifted.infer(graph, ["Sick(1)"]), repeats=2)
-            answering = abs(found - sick) < 1e-6
-            peer = f"{theirs:.3f} ({theirs / seconds:,.0f}×)" if answering else f"fails: {found}"
             from_ground = f"{ours:.4f}"
-            answering &= theirs < PATIENCE
+        if answering:
+            try:
+                with ProcessPoolExecutor(1) as pool:
+                    theirs, found = pool.submit(with_pyagrum, people, treatments).result()
+                answering = abs(found - sick) < 1e-6
+                peer = f"{theirs:.3f} ({theirs / seconds:,.0f}×)" if answering else f"gives {found}"
+            except BrokenProcessPool:
+                answering, peer = False, f"no answer in {PATIENCE} s"
         yield f"{people:,}", f"{seconds:.5f}", f"{error:.0e}", from_ground, peer
 
 
@@ -139,7 +149,6 @@ def wide_factors():
 
 
 if __name__ == "__main__":
-    pyagrum.setNumberOfThreads(1)
     for header, rows in (
         (["People", "Parfactor graph", "Error", "Lifting it first", "pyAgrum"], epidemics()),
         (["Model", "Individuals", "For 10", "For them", "Ratio"], domain_sizes()),

@@ -114,7 +114,7 @@ def _check(size: int, known: Mapping[str, int], seed: int) -> None:
     for formula, count in known.items():
         if not isinstance(count, Integral) or not 0 <= count <= size:
             raise ReliftError(
-                f"The known count of {formula!r} is {count!r}. It must be from 0 to the size, {size}."
+                f"The known count of {formula!r} is {count!r}. It must be from 0 to {size:,}."
             )
 
 

@@ -86,7 +86,7 @@ class Network:
         if size > MAX_VALUES:
             self.left_out.append(family)
             return
-        size += table != self.root and (not term.path or is_mean(term))
+        size += table != self.root and not term.path
         codes = np.append(self._frames[table][term].astype(np.int64), size - 1)[rows]
         node = Node(table, term, size, codes)
         sources = [self._source(table, parent) for parent in family.conditional.parents]
