@@ -1,7 +1,9 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from support.evaluating import comparison, findings, keyed, shuffled, with_column
 
+from relift.api.evaluate import evaluate
 from relift.demo.clinic import simulate
 from relift.evaluation import fidelity, reader
 
@@ -85,6 +87,21 @@ def test_a_shuffled_column_comes_first_and_lies_at_its_reference(real, second):
         worst["distances"]["shuffled"], abs=0.02
     )
     assert sum(worst["plot"]["real"]) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_join_to_two_parents_is_not_mistaken_for_the_worst_fault():
+    hair = ["red", "fair"] * 100
+    real = {
+        "homes": {"id": [0, 1], "town": ["north", "south"]},
+        "people": {"home": [0, 1] * 100, "hair": hair},
+    }
+    swapped = real | {"homes": {"id": [1, 0], "town": ["north", "south"]}}
+    report = evaluate(
+        *({k: pa.table(v) for k, v in d.items()} for d in (real, swapped)), schema=FAMILIES
+    )
+    (join,) = report.to_dict()["fidelity"]["join"]["comparisons"]
+    assert (join["rows"], join["distances"]["synthetic"]) == (2, 1)
+    assert "homes.town" not in str(report)
 
 
 def test_a_public_table_does_not_flatter_the_score(of_second):

@@ -1,7 +1,7 @@
 """Distances between one- and two-way tables, each with its two references."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ class Measurement:
     kind: Kind
     variables: tuple[Variable, ...]
     names: tuple[str, ...]
+    rows: int
     real: Ints
     synthetic: Ints
     distances: Distances
@@ -72,7 +73,9 @@ def measure(
             root = variables.units.root(pairing.table)
             size_ratio = synthetic.extract.sizes[root] / max(real.extract.sizes[root], 1)
             views = [real, synthetic, *halves]
-            measurements += _measure(pairing, choices, views, size_ratio or 1.0, seed)
+            measurements += _measure(
+                pairing, choices, views, size_ratio or 1.0, variables.units.catalogues, seed
+            )
     return measurements, possible
 
 
@@ -92,13 +95,15 @@ def _measure(
     choices: Sequence[tuple[Variable, ...]],
     views: Sequence[View],
     size_ratio: float,
+    catalogues: Collection[str],
     seed: int,
 ) -> Iterator[Measurement]:
     """`views` has the real database, the synthetic one, and then pairs of real halves."""
     observed = [pairing.observe(view, seed) for view in views]
     left, right = observed[0]
+    rows = pairing.distinct_rows(left, right, catalogues)
     shuffling = np.random.default_rng([seed, 1]).permutation(right)
-    streams = [_tables(view, choices, *rows) for view, rows in zip(views, observed, strict=True)]
+    streams = [_tables(view, choices, *ends) for view, ends in zip(views, observed, strict=True)]
     remarks = [end.remark for end in (pairing.left, pairing.right) if end is not None]
     for choice, shuffled, real, synthetic, *halves in zip(
         choices, _tables(views[0], choices, left, shuffling), *streams, strict=True
@@ -110,4 +115,4 @@ def _measure(
             total_variation(real, shuffled),
         )
         names = (f"{v.name} {remark}".strip() for v, remark in zip(choice, remarks, strict=True))
-        yield Measurement(pairing.kind, choice, tuple(names), real, synthetic, distances)
+        yield Measurement(pairing.kind, choice, tuple(names), rows, real, synthetic, distances)

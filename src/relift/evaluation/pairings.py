@@ -1,7 +1,7 @@
 """Which rows are set side by side: a row with itself, with an ancestor, or with a sibling."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +57,15 @@ class Pairing:
         right = extract.follow(partners, self.right.path if self.right else ())
         both = (left != NOWHERE) & (right != NOWHERE)
         return left[both], right[both]
+
+    def distinct_rows(self, left: Ints, right: Ints, catalogues: Collection[str]) -> int:
+        """A million sales by two clerks are only two observations of a clerk's age."""
+        counts = [
+            int(np.count_nonzero(np.bincount(rows)))
+            for end, rows in ((self.left, left), (self.right, right))
+            if end is not None and end.path and end.path[-1].parent not in catalogues
+        ]
+        return min(counts, default=len(left))
 
 
 def _siblings(view: View, rows: Ints, ours: Link, theirs: Link, rng: np.random.Generator) -> Ints:

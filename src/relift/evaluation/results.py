@@ -38,7 +38,7 @@ class Plot(Struct, frozen=True):
 
 class Comparison(Struct, frozen=True):
     variables: tuple[str, ...]
-    rows: int  # of the real table of counts
+    rows: int  # real ones; for a join, the parents that they point at
     distances: Distances
     plot: Plot | None = None
 

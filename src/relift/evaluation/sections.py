@@ -31,12 +31,12 @@ def sections(
     found = {}
     for kind in KINDS:
         ranked = [measurement for measurement in measurements if measurement.kind == kind]
-        ranked.sort(key=lambda measurement: -measurement.distances.excess(measurement.real.sum()))
+        ranked.sort(key=lambda measurement: -measurement.distances.excess(measurement.rows))
         plotted = PLOTTED_COLUMNS if kind == "column" else PLOTTED_PAIRS
         comparisons = tuple(
             Comparison(
                 measurement.names,
-                int(measurement.real.sum()),
+                measurement.rows,
                 mean_distances([measurement.distances]),
                 _plot(measurement, real, synthetic)
                 if rank < plotted or (kind == "degree" and len(measurement.names) == 1)
