@@ -15,11 +15,13 @@ from relift.cli import main
 sys.stdout = open(sys.argv.pop(1), "w")
 main()
 """
+# Only the COPY is timed, of the same table, which DuckDB already holds in memory.
 WRITE = """
-import sys, duckdb
-path, rows, columns = sys.argv[1:]
-cells = ", ".join(f"i % {2 + c % 9} AS c{c}" for c in range(int(columns)))
-duckdb.sql(f"COPY (SELECT {cells} FROM range({rows}) AS t(i)) TO '{path}'")
+import sys, time, duckdb
+duckdb.read_csv(sys.argv[1]).create("counted")
+start = time.perf_counter(), time.process_time()
+duckdb.sql("FROM counted").write_csv(sys.argv[1])
+print(time.perf_counter() - start[0], time.process_time() - start[1])
 """
 LEARN = """
 import sys, relift
@@ -64,26 +66,32 @@ def main(repeats):
             return harness.run([sys.executable, "-c", COUNT, path, "count", str(FOLDER), *terms])
 
         def write():
-            return harness.python(WRITE, path, str(rows), str(len(terms) + 1))
+            return harness.Run(*map(float, harness.python(WRITE, path).stdout.split()[-2:]), 0, "")
 
-        count()
+        def imports():
+            return harness.python("import duckdb, numpy, pyarrow")
+
+        def learn():
+            return harness.relift("learn", str(FOLDER), "-o", f"{folder}/m.relift", "--force")
+
+        task, *figures = compared("`relift count`; DuckDB's COPY", count, write, repeats)
         with open(path, "rb") as file:
             rows = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 24), b"")) - 1
-        task = f"`count`, {rows:,} rows; DuckDB writing as many"
-        results = [compared(task, count, write, repeats)]
-    results.append(
-        compared(
-            "`World.learn`; `import duckdb, numpy, pyarrow`",
-            lambda: harness.python(LEARN, str(FOLDER)),
-            lambda: harness.python("import duckdb, numpy, pyarrow"),
-            2 * repeats,
-        )
-    )
+        results = [
+            [f"{task}, of {rows:,} rows", *figures],
+            compared(
+                "`World.learn()`; `import duckdb, numpy, pyarrow`",
+                lambda: harness.python(LEARN, str(FOLDER)),
+                imports,
+                3 * repeats,
+            ),
+            compared("`relift learn`, the whole model; the same", learn, imports, 3 * repeats),
+        ]
     header = ["Task; baseline", "Seconds", "Baseline", "Ratio", "Ratio of CPU time", "Peak MB"]
     harness.print_table(header, results)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=1)
     main(parser.parse_args().repeats)

@@ -12,7 +12,7 @@ from relift.api.questions import Knowledge, Network
 from relift.counting.counter import SqlCounter
 from relift.counting.join_counter import JoinCounter
 from relift.counting.query import Rows
-from relift.learning.class_level import learn_multinet, precounts
+from relift.learning.class_level import learn_multinet, precounts, samples
 from relift.learning.class_level.lattice import schema_lattice
 from relift.learning.class_level.scores import aic, bdeu, bic
 from relift.learning.class_level.structure import Rules, learn_and_join
@@ -157,7 +157,7 @@ def test_a_sample_of_long_joins_gives_nearly_the_same_answers(monkeypatch):
     tables = planted(12_000)
     tables["log"] = {"p": np.arange(24_000) // 2, "what": words(np.arange(24_000) % 2)}
     database = database_of(tables, KEYS | {"log": ([], {"p": "p"})})
-    monkeypatch.setattr(precounts, "MOST_ROWS", 11_000)
+    monkeypatch.setattr(samples, "MOST_ROWS", 11_000)
     network, world = whole_schema(database), relift.World(database)
     for question in [
         ("ill(P) = yes", "takes(P, D), strong(D) = yes"),

@@ -10,7 +10,7 @@ import numpy as np
 from relift import progress
 from relift.counting.patterns import Axis
 from relift.errors import ReliftError
-from relift.logic.nodes import Node, Variable, variables_of
+from relift.logic.nodes import Node, Variable
 from relift.model.network_states import StateCounter
 from relift.model.networks import Family, Multinet
 from relift.reasoning.positions import Position, positions
@@ -68,7 +68,13 @@ def predict(
     added: list[tuple[Position, Floats]] = []
     for position in progress.track(f"Predicting {target}", found):
         score, supported = task.score(position)
-        below = sum((weight for other, weight in added if position.refines(other)), 0 * score)
+        refined = [(other, weight) for other, weight in added if position.refines(other)]
+        if position.has_base and task.partners(position) and not target.is_predicate:
+            # Where a link is true, an individual counts once for each partner. That tilts the
+            # family towards those with many, and says nothing of this one: the partners' values do.
+            score = score - replace(task, blind=True).score(position)[0]
+            refined = [(other, weight) for other, weight in refined if task.partners(other)]
+        below = sum((weight for _, weight in refined), 0 * score)
         added.append((position, np.where(supported, score - below, 0)))
     weights: dict[str, Floats] = {}
     for position, weight in added:
@@ -84,18 +90,21 @@ class _Task:
     method: Method
     individuals: Counts
     guard: Sequence[Node]
+    blind: bool = False  # to the attributes of all other individuals, and of the links to them
+
+    def partners(self, position: Position) -> list[Node]:
+        """The links to other individuals among the parents, if only true ones count."""
+        if self.method.equation == 12 or self.method.false_links:
+            return []
+        return [
+            parent
+            for parent in position.family.parents
+            if parent.is_link and parent.functor != self.target.functor and self._is_far(parent)
+        ]
 
     def score(self, position: Position) -> tuple[Floats, Floats]:
         """Σ ln θ_ijk times its frequency, and whether the individual has any grounding at all."""
-        family, own = position.family, set(self.target.arguments)
-        literal = self.method.equation == 12 or self.method.false_links
-        true = [
-            parent
-            for parent in family.parents
-            if parent.is_link
-            and not (literal or own.issuperset(parent.arguments))
-            and parent.functor != self.target.functor
-        ]
+        true = self.partners(position)
         sums = self._sums(position, true)
         if true and not position.has_base and not sums[0, 2].all():
             sums = np.where(sums[0, 2] > 0.5, sums, self._sums(position, []))
@@ -119,7 +128,7 @@ class _Task:
         observed = [node for node in family.nodes if node != target and node not in hidden]
         theta = with_unknowns(multinet, family)
         relevant = np.ones(theta.shape, bool)
-        if not set(target.arguments).issuperset(variables_of(family.nodes)):
+        if any(map(self._is_far, family.nodes)):
             prior = marginal(position.network, position.child)
             prior = np.insert(prior, unknown(multinet, family.child), 1)
             relevant = np.abs(theta - prior) > RELEVANCE * prior
@@ -155,10 +164,15 @@ class _Task:
                         sums[(*kind, ..., value)] += np.bincount(rows, terms, sums.shape[2])
         return sums
 
+    def _is_far(self, node: Node) -> bool:
+        return not set(self.target.arguments).issuperset(node.arguments)
+
     def _is_hidden(self, node: Node) -> bool:
         """A link's attributes are `na` exactly when it is false, and so would give it away."""
         if node == self.target:
             return False
+        if self.blind and self._is_far(node) and not node.is_link:
+            return True
         if node.has_na and node.link and node.link.functor == self.target.functor:
             return True
         return node.functor == self.target.functor and not self.method.peers

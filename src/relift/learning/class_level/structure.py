@@ -7,12 +7,13 @@ since only there can it matter, and the child then has the link as a parent too.
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from graphlib import TopologicalSorter
 
 import numpy as np
 
 from relift import progress
-from relift.counting.patterns import table_of
+from relift.counting.patterns import PatternCounter
 from relift.learning.class_level.candidates import shortlist
 from relift.learning.class_level.lattice import Chain, Lattice
 from relift.learning.class_level.precounts import Positive, Precounts
@@ -25,6 +26,7 @@ from relift.tables.counts import Counts
 
 MOST_PARENTS = 3  # attributes, within a class; a link may add one more
 MOST_CELLS, MOST_INHERITED_CELLS = 5_000, 60_000  # of a family's table
+CATALOGUE = 100  # a class with fewer rows is taken for one
 WIDTH = 48  # the columns of one table that take part in edges across links
 SEARCH_ROWS, FEWEST_SEARCH_ROWS, SEARCH_CELLS = 20_000, 4_000, 600_000
 
@@ -151,10 +153,9 @@ def _searched(
             and not (len(child.arguments) == 1 and child.arguments[0] in copies)
         )
 
+    @cache
     def evidence(child: Node) -> float:
-        """An attribute is counted once for each partner, but the data has no more than its rows."""
-        owners = [child] if len(child.arguments) > 1 else point.variables
-        return min(total, max(precounts.counter.rows(table_of(owner)) for owner in owners))
+        return min(total, _rows_behind(precounts.counter, child, point.variables))
 
     def score(child: Node, parents: tuple[Node, ...]) -> float:
         family = [*(parent for parent in parents if not parent.is_link), child]
@@ -175,6 +176,17 @@ def _searched(
             if crossed or _links_matter(precounts, point, child, evidence(child), rules.score):
                 parents[child] += missing
     return Point(point.variables, links, parents)
+
+
+def _rows_behind(counter: PatternCounter, child: Node, variables: Sequence[Variable]) -> int:
+    """An attribute is counted once for each partner, but it has no more values than its rows.
+
+    A catalogue is no sample, though: which of its rows is chosen is up to each who chooses.
+    """
+    table = child.functor.table if len(child.arguments) > 1 else child.arguments[0].table
+    is_catalogue = counter.vocabulary.schema.table(table).public or counter.rows(table) < CATALOGUE
+    others = variables if is_catalogue and len(child.arguments) == 1 else ()
+    return max(map(counter.rows, [table, *(variable.table for variable in others)]))
 
 
 def _connected(child: Node, parents: Sequence[Node]) -> bool:
