@@ -108,6 +108,7 @@ def chain(count, rng, distinct=False):
 
 def lifting():
     rng = np.random.default_rng(0)
+    lifted.lift(chain(10, rng, distinct=True), 0.1)  # so that no run pays for importing SciPy
     for name, build, tolerance in (
         ("epidemic, a tenth permuted", lambda n: star(n, rng), 0),
         ("the same, with noise", lambda n: graphs.disguised(star(n, rng), rng, noise=0.1), 0.1),
@@ -118,7 +119,11 @@ def lifting():
         seconds = []
         for count, repeats in ((10_000, 3), (100_000, 1)):
             graph = build(count)
-            seconds.append(timed(lambda g=graph, t=tolerance: lifted.lift(g, t), repeats)[0])
+            runs = [
+                timed(lambda g=graph, t=tolerance: lifted.lift(g, t), 1) for _ in range(repeats)
+            ]
+            seconds.append(sum(spent for spent, _ in runs) / repeats)
+            del graph, runs
         yield (
             name,
             tolerance,

@@ -10,7 +10,7 @@ from relift.errors import ReliftError
 from relift.lifted.equivalence import ROUNDING, equivalent, exchangeable
 from relift.lifted.graph import FactorGraph
 from relift.lifted.refinement import stable_colours
-from relift.lifted.symmetry import Axes, commutative_blocks
+from relift.lifted.symmetry import Axes, blocks_of_each
 from relift.tables.arrays import Floats
 
 
@@ -102,13 +102,12 @@ def _classify(tables: list[_Table], tolerance: float, scale: bool) -> None:
         by_ranges[table.ranges].append(table)
     for ranges, alike in by_ranges.items():
         classes = _gather(alike, exchangeable([table.values for table in alike], ranges))
-        for first, *others in classes:
-            first.blocks = commutative_blocks(first.values, ranges)
-            for other in others:
-                other.colour, other.blocks = first.colour, first.blocks
+        firsts = [members[0].values for members in classes]
+        for members, blocks in zip(classes, blocks_of_each(firsts, ranges), strict=True):
+            for table in members:
+                table.colour, table.blocks = members[0].colour, blocks
         if not (tolerance or scale):
             continue
-        firsts = [members[0].values for members in classes]
         merged: dict[int, list[_Table]] = defaultdict(list)
         for members, (founder, order) in zip(
             classes, equivalent(firsts, ranges, tolerance), strict=True

@@ -182,7 +182,9 @@ def _constraints(logvars: dict[str, Column]) -> tuple[list[str], int]:
 
 
 def _in_order(names: list[str], columns: Sequence[Column]) -> list[str]:
-    order = np.argsort(tuple_numbers(columns, len(names)), kind="stable")
+    if not columns:
+        return names
+    order = np.lexsort([column.individuals for column in reversed(columns)])
     return [names[position] for position in order.tolist()]
 
 

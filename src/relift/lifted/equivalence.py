@@ -51,6 +51,7 @@ def exchangeable(tables: Sequence[Floats], ranges: Axes) -> list[tuple[int, Axes
     return found
 
 
+@np.errstate(over="ignore")
 def equivalent(tables: Sequence[Floats], ranges: Axes, tolerance: float) -> list[tuple[int, Axes]]:
     """Each table joins the class of least squared error whose every member it is equivalent to.
 
@@ -76,9 +77,11 @@ def equivalent(tables: Sequence[Floats], ranges: Axes, tolerance: float) -> list
         """The classes that the table may join, each with an order and the table in that order."""
         if listed:
             turned = rows[number][listed[1]]
-            fits = (floor[near, None] <= turned) & (turned <= ceiling[near, None])
-            classes, ways = fits.all(axis=2).nonzero()
-            return near[classes], [listed[0][way] for way in ways], turned[ways]
+            fits = (floor.take(near, 0)[:, None] <= turned) & (
+                turned <= ceiling.take(near, 0)[:, None]
+            )
+            classes, ways = np.logical_and.reduce(fits, axis=2).nonzero()
+            return near[classes], [listed[0][way] for way in ways.tolist()], turned.take(ways, 0)
         table = tables[number]
         tried = {
             first: order_between(
@@ -104,8 +107,7 @@ def equivalent(tables: Sequence[Floats], ranges: Axes, tolerance: float) -> list
             continue
         # The squared error against all members is their scatter plus that against their mean.
         members = size[classes]
-        with np.errstate(over="ignore"):
-            gaps = ((turned - total[classes] / members[:, None]) ** 2).sum(axis=1)
+        gaps = ((turned - total.take(classes, 0) / members[:, None]) ** 2).sum(axis=1)
         best = int((scatter[classes] + members * gaps).argmin())
         first, row = int(classes[best]), turned[best]
         np.maximum(floor[first], row / ratio, out=floor[first])

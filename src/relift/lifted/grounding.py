@@ -109,7 +109,7 @@ def _expanded(graph: ParfactorGraph, parfactor: Parsed) -> Floats:
     table, shape = parfactor.table, []
     for axis, argument in enumerate(parfactor.arguments):
         values = len(graph.variables[argument.variable].values)
-        shape += [values] * (argument.counted or 1)
+        shape += [values] * (argument.counted if None in argument.terms else 1)
         if argument.counted:
             table = table.take(of_assignments(argument.counted, values), axis)
     return table.reshape(shape)

@@ -1,5 +1,8 @@
 """Lift a factor graph, and choose how far to go."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from relift.lifted.bounds import largest_error, worst_case_bound, worst_case_tolerance
@@ -25,6 +28,19 @@ class Lifted:
     """The paper's bound, which knows only the tolerance and how many factors were replaced."""
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Lifting keeps nearly all of the millions of objects that it makes. Scanning them is waste."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def lift(
     graph: FactorGraph, tolerance: float = 0.0, *, plain: bool = False, scale: bool = False
 ) -> Lifted:
@@ -45,6 +61,7 @@ def lift(
     )
 
 
+@_collector_paused()
 def largest_tolerance(graph: FactorGraph, error: float, *, scale: bool = False) -> float:
     """The largest tolerance found, up to 1, at which no query on this graph moves by over `error`.
 

@@ -33,6 +33,19 @@ def commutative_blocks(table: Floats, ranges: Axes) -> Axes:
     return tuple(blocks)
 
 
+def blocks_of_each(tables: list[Floats], ranges: Axes) -> list[Axes]:
+    """`commutative_blocks` of many tables. Small ones are all tested at once."""
+    if len(tables) < 8 or tables[0].size > 256:
+        return [commutative_blocks(table, ranges) for table in tables]
+    stack = np.stack(tables)
+    blocks = np.tile(np.arange(len(ranges)), (len(tables), 1))
+    for first, second in reversed(list(itertools.combinations(range(len(ranges)), 2))):
+        if ranges[first] == ranges[second]:
+            same = stack == stack.swapaxes(first + 1, second + 1)
+            blocks[same.reshape(len(tables), -1).all(axis=1), second] = first
+    return list(map(tuple, blocks.tolist()))
+
+
 def _swappable(table: Floats, first: int, second: int) -> bool:
     size, before = table.shape[first], math.prod(table.shape[:first])
     folded = table.reshape(before, size, math.prod(table.shape[first + 1 : second]), size, -1)
