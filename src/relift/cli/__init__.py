@@ -1,7 +1,5 @@
 """Parse arguments, call the public API, print. Heavy modules are imported inside commands."""
 
-import os
-import signal
 import sys
 import warnings
 
@@ -46,9 +44,6 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def main() -> None:
-    # The matrices are small, and BLAS threads would only spin against the engine's.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
         with warnings.catch_warnings(), progress_bars():
             warnings.simplefilter("always", ReliftWarning)

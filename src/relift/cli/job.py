@@ -230,7 +230,9 @@ def _privacy(
 
 
 def _check_apart(output: Path, *inputs: str | Path | None) -> None:
-    if any(given is not None and Path(given).resolve() == output.resolve() for given in inputs):
+    paths = {Path(given).resolve() for given in inputs if given is not None}
+    among_tables = output.resolve().parent in paths and output.suffix != ".relift"
+    if output.resolve() in paths or (among_tables and output.exists()):
         raise ReliftError(f"{output} is an input of this command. Write to another name.")
 
 

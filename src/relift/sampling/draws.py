@@ -33,7 +33,7 @@ def spread(strata: Ints, rng: Generator) -> Floats:
     return points
 
 
-def allocate(weights: Floats, count: int, rng: Generator) -> Ints:
+def allocate(weights: Floats | Ints, count: int, rng: Generator) -> Ints:
     """`count` indices in rising order, each as often as its weight asks, to within one."""
     bounds = np.floor(np.cumsum(weights, dtype=np.float64) / weights.sum() * count + rng.random())
     bounds[np.flatnonzero(weights)[-1] :] = count

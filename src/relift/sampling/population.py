@@ -9,13 +9,14 @@ from relift.errors import warn
 from relift.model.blueprint import Blueprint, Degree, FarLink, TablePlan
 from relift.model.conditionals import Conditional
 from relift.model.terms import COHORT, Step, Term
-from relift.sampling.draws import draw, spread
+from relift.sampling.draws import allocate, draw, spread
 from relift.sampling.frame import NO_ROW, Frame, concatenated, ranks
 from relift.sampling.links import FarEnd
 from relift.sampling.values import draw_column
 from relift.tables.arrays import Ints, Mask
 
 CHUNK_ROWS = 1 << 18
+FAR_OFF = 0.03
 NOTABLE_LOSS = 0.02
 PARTICLE_DEGREE = 32  # larger families of particles are thinned, where siblings play no part
 
@@ -200,13 +201,15 @@ class Population:
 
 
 def _calibrate(degrees: Ints, codes: Ints, degree: Degree, total: int, rng: Generator) -> None:
-    """Move degrees within their bins until they add up to the total, or can move no further."""
-    lows, highs = degree.bins.ranges()
+    """Move degrees towards their total: within their bins and, if far off still, beyond them."""
+    lows, highs = (np.nan_to_num(ends).astype(np.int64) for ends in degree.bins.ranges())
+    _move(degrees, lows[codes], highs[codes], total, rng)
+    if abs(degrees.sum() - total) > FAR_OFF * total:
+        _move(degrees, np.minimum(degrees, 1), np.minimum(2 * degrees, highs.max()), total, rng)
+
+
+def _move(degrees: Ints, least: Ints, most: Ints, total: int, rng: Generator) -> None:
     excess = int(degrees.sum()) - total
-    room = (degrees - lows[codes] if excess > 0 else highs[codes] - degrees).astype(np.int64)
-    room = np.minimum(room, degrees // 4 + 1)
-    moves = min(abs(excess), int(room.sum()))
-    if moves:
-        taken = rng.choice(int(room.sum()), moves, replace=False)
-        rows = np.searchsorted(np.cumsum(room), taken, side="right")
-        degrees -= np.sign(excess) * np.bincount(rows, minlength=len(degrees))
+    room = np.maximum(degrees - least if excess > 0 else most - degrees, 0)
+    if moves := min(abs(excess), int(room.sum())):
+        degrees -= np.sign(excess) * np.bincount(allocate(room, moves, rng), minlength=len(room))

@@ -6,7 +6,6 @@ each has a rule in words, and costs the engine a few comparisons.
 
 import itertools
 import math
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -24,7 +23,7 @@ from relift.model.blueprint import Blueprint, TablePlan
 from relift.model.terms import Term
 from relift.tables.arrays import Ints
 
-MOST_COHORTS = int(os.environ.get("COH", 8))
+MOST_COHORTS = 8
 ROWS_PER_COHORT = 100
 SEARCH_ROWS = 10_000
 MOST_FEATURES = 20

@@ -1,6 +1,5 @@
 """Learn the generative multinet from exact counts."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,10 +28,10 @@ from relift.model.blueprint import Blueprint, FarLink
 from relift.model.generative import Generative
 from relift.model.terms import Term
 
-PARTICLES = int(os.environ.get("PMIN", 4_000)), int(os.environ.get("PMAX", 16_000))
-MOST_MATCHED = int(os.environ.get("MATCHED", 8))
+PARTICLES = 4_000, 24_000
+MOST_MATCHED = 8
 STAGES = 6
-FAMILIES = int(os.environ.get("FAM", 2000))
+FAMILIES = 2000
 
 
 def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
@@ -66,9 +65,7 @@ def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
     def particles(table: str) -> int:
         owner = blueprint.plans[table].owner
         family = found.usage[owner].mean_degree if owner and blueprint.plans[table].siblings else 1
-        return int(
-            max(np.clip(2 * found.sizes[table], *PARTICLES), min(FAMILIES * family, 100_000))
-        )
+        return int(max(np.clip(found.sizes[table], *PARTICLES), min(FAMILIES * family, 100_000)))
 
     rng = np.random.default_rng(seed)
     return fit_families(

@@ -1,33 +1,34 @@
 """Choose each term's parents by what the family so far fails to explain, and fit it."""
 
-import os
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.random import Generator
 
+from relift.encoding.encoders import Bins
 from relift.learning.generative.evidence import Evidence
 from relift.learning.generative.fitting import Fit, Grouping
 from relift.learning.generative.lattice import Slot, is_fine
 from relift.learning.generative.scores import deviance, held_out_gain, independent, is_function
+from relift.learning.generative.smoothing import backed_off, denoised, is_complete
 from relift.learning.generative.tails import fit_tail
 from relift.model.conditionals import Conditional, LogLinear
 from relift.model.terms import SIBLINGS, Term
 from relift.sampling.draws import draw
 from relift.sampling.frame import Frame
-from relift.tables.arrays import Floats, Ints, Mask
+from relift.tables.arrays import Ints, Mask
 
-E = lambda k, v: eval(os.environ.get(k, repr(v)))
-MOST_FITTED = E("FITTED", 16_000)  # particles
-SHORTLIST = E("SHORT", 24)
-ROUNDS = E("ROUNDS", (2, 4, 8))  # how many parents each round of the search may add
+SEARCHED = 3_000  # particles
+FITTED = (SEARCHED, 24_000)
+SHORTLIST = 24
+ROUNDS = (2, 4, 8)  # how many parents each round of the search may add
 FEW_VALUES = 6  # such a term is cheap to fit, and gets twice the candidates and a round more
-LEAST_DEVIANCE = E("PEN", 0.5)  # for each degree of freedom
-RANK_PENALTY = E("RANK", 1.5)
-SWEEPS = E("SWEEPS", 3)
-CHAIN_ROUNDS = E("CHAIN", 3)
-BOOST = E("BOOST", 1.3)
-CAUTION = E("SMOOTH", 0.3)  # rows
+LEAST_DEVIANCE = 0.5  # for each degree of freedom
+RANK_PENALTY = 1.5
+SWEEPS = (1.3, 1.3, 1.0)
+CHAIN_ROUNDS = 3
+BOOST = 1.3
+CAUTION = 0.3  # rows
 NEVER = 6.0  # an empty cell is a rule if independence would have put so many rows there
 MOST_RULES = 8
 MOST_GROUPINGS = 96
@@ -36,10 +37,10 @@ MOST_GROUPINGS = 96
 class Particles:
     """The rows of a frame that families are fitted on: a random few of its fair sample."""
 
-    def __init__(self, frame: Frame, rng: Generator) -> None:
+    def __init__(self, frame: Frame, most: int, rng: Generator) -> None:
         self.frame = frame
         typical = len(frame) if frame.typical is None else frame.typical
-        self.rows = np.sort(rng.permutation(typical)[:MOST_FITTED])
+        self.rows = np.sort(rng.permutation(typical)[:most])
         self._groupings: dict[Term, Grouping] = {}
 
     def by(self, term: Term) -> Grouping:
@@ -61,7 +62,7 @@ class FamilyFitter:
     ) -> None:
         self._evidence, self._family_sizes, self._rng = evidence, family_sizes, rng
         self._slots = {(slot.table, slot.term): slot for slot in slots}
-        self._particles: Particles | None = None
+        self._particles: tuple[Particles, Particles] | None = None
 
     def __call__(self, frame: Frame, term: Term) -> Conditional:
         slot, marginal = self._slots[frame.table, term], self._evidence.marginal(frame.table, term)
@@ -70,9 +71,19 @@ class FamilyFitter:
         if np.count_nonzero(marginal) < 2 or not len(frame):
             prior = marginal if marginal.any() else np.arange(len(marginal)) == 0
             return LogLinear((prior / prior.sum()).astype(np.float32))
-        if self._particles is None or self._particles.frame is not frame:
-            self._particles = Particles(frame, self._rng)
-        return _Search(slot, self._evidence, self._particles, self._family_sizes).run(self._rng)
+        if self._particles is None or self._particles[0].frame is not frame:
+            many = int(np.clip(marginal.sum() // 2, *FITTED))
+            self._particles = (
+                Particles(frame, SEARCHED, self._rng),
+                Particles(frame, many, self._rng),
+            )
+        few, many_particles = self._particles
+        fit = _Search(slot, self._evidence, few, self._family_sizes).run(self._rng)
+        if fit.parents:  # the search needs few particles, but their noise would stay in the factors
+            fit.regroup({parent: many_particles.by(parent) for parent in fit.parents})
+            for boost in SWEEPS[-len(fit.parents) :]:
+                fit.sweep(boost)
+        return fit.conditional()
 
 
 class _Search:
@@ -86,14 +97,14 @@ class _Search:
         self._slot, self._particles, self._family_sizes = slot, particles, family_sizes
         marginal = evidence.marginal(slot.table, slot.term)
         self._prior = marginal / marginal.sum()
-        self._caution = CAUTION * max(1.0, len(particles.rows) / marginal.sum())
+        self._caution = CAUTION / min(marginal.sum(), FITTED[1])
         self._tables = {
             p: evidence.pair(slot.table, p, slot.term) for p in (*slot.candidates, *slot.fine)
         }
         self._groupings: dict[Term, Grouping] = {}
         self._fit = Fit(self._prior, len(particles.rows))
 
-    def run(self, rng: Generator) -> LogLinear:
+    def run(self, rng: Generator) -> Fit:
         fit, slot = self._fit, self._slot
         cheap = int(np.count_nonzero(self._prior)) <= FEW_VALUES
         siblings = [p for step in SIBLINGS if (p := slot.term.via(step)) in self._tables]
@@ -103,7 +114,7 @@ class _Search:
         for parent in dict.fromkeys((*fixing, *slot.required)):
             self._add(parent, strict=True)
         if fixing:
-            return fit.conditional()
+            return fit
         # A parent may tell nothing alone, and much beside another.
         shortlist = list(dict.fromkeys(ranked + others if cheap and ranked else ranked))
         shortlist = shortlist[: SHORTLIST * (1 + cheap)]
@@ -113,13 +124,11 @@ class _Search:
             if not chosen:
                 break
             for parent in chosen:
-                self._add(parent, strict=parent in slot.fine)
+                self._add(parent)
             fit.sweep(BOOST)
         self._forbid([p for p in ranked if p not in fit.parents and p not in slot.fine])
         self._chain(self._ranked(siblings, fitted=False), rng)
-        for left in reversed(range(SWEEPS if len(fit.parents) > 1 else 1)):
-            fit.sweep(BOOST if left else 1.0)
-        return fit.conditional()
+        return fit
 
     def _by(self, parent: Term) -> Grouping:
         if parent not in self._groupings:
@@ -157,12 +166,35 @@ class _Search:
         return allowed
 
     def _add(self, parent: Term, *, strict: bool = False) -> None:
-        counts = self._tables[parent]
-        totals = counts.sum(axis=1, keepdims=True)
-        conditional: Floats = np.where(totals > 0, counts / np.maximum(totals, 1), self._prior)
-        allowed = (counts > 0) | (totals == 0) if strict else self._allowed(parent)
+        """A `strict` parent's empty cells are all rules."""
+        counts, foreseen = self._tables[parent], self._fit.foreseen(self._by(parent))
+        strict |= parent in self._slot.fine and is_complete(counts)
+        seen = counts.any(axis=1, keepdims=True)
+        allowed = (counts > 0) | ~seen if strict else self._allowed(parent)
+        table = counts.astype(np.float64)
+        if not strict and parent in self._slot.fine:
+            table = backed_off(counts, foreseen)
+        elif (
+            not strict
+            and not parent.path
+            and not self._slot.term.path
+            and parent.kind != "position"
+        ):
+            ordered = self._is_ordered(parent) and self._is_ordered(self._slot.term)
+            table = denoised(counts, foreseen, ordered=ordered)
+        table = np.where(seen, table * allowed, foreseen)
         caution = self._caution * (1 if strict else self._repeats(parent) ** 0.5)
-        self._fit.add(parent, self._by(parent), conditional, allowed, caution)
+        conditional = table / table.sum(axis=1, keepdims=True)
+        self._fit.add(parent, self._by(parent), conditional, foreseen, allowed, caution)
+
+    def _is_ordered(self, term: Term) -> bool:
+        blueprint, table = self._particles.frame.blueprint, self._slot.table
+        binned = term.kind == "column" and isinstance(
+            blueprint.column_of(table, term).encoder, Bins
+        )
+        return (binned or term.kind in ("degree", "gap")) and blueprint.size(
+            table, term
+        ) > FEW_VALUES
 
     def _forbid(self, parents: Sequence[Term]) -> None:
         """Take further parents for their zeros alone, where the fit would break them."""

@@ -43,7 +43,7 @@ class _Margin:
     grouping: Grouping
     conditional: Floats | None  # to be reproduced; None if the factor only holds zeros
     factor: Floats
-    caution: float = 0.0
+    caution: float = 0.0  # as a share of the particles
     target: Floats | None = None
 
 
@@ -65,15 +65,21 @@ class Fit:
         return conditional
 
     def add(
-        self, parent: Term, grouping: Grouping, conditional: Floats, allowed: Mask, caution: float
+        self,
+        parent: Term,
+        grouping: Grouping,
+        conditional: Floats,
+        foreseen: Floats,
+        allowed: Mask,
+        caution: float,
     ) -> None:
         """Take a parent, with the conditional that it should give.
 
-        `caution` draws each cell of the factor towards 1 with the weight of so many particles. It
+        `caution` draws each cell of the factor towards 1 with the weight of that share of the particles. It
         keeps the factor from chasing a cell that the other factors do not let it reach.
         """
-        counts = np.maximum(grouping.counts, 1)[:, None]
-        factor = (conditional * counts + caution) / (self.foreseen(grouping) * counts + caution)
+        counts = np.maximum(grouping.counts, 1)[:, None] / len(self._weights)
+        factor = (conditional * counts + caution) / (foreseen * counts + caution)
         factor = np.clip(factor, 1 / LARGEST_FACTOR, LARGEST_FACTOR) * allowed
         self._margins[parent] = _Margin(grouping, conditional, factor.astype(np.float32), caution)
         self._scale(grouping, self._margins[parent].factor)
@@ -83,8 +89,9 @@ class Fit:
         self._scale(grouping, self._margins[parent].factor)
 
     def regroup(self, groupings: dict[Term, Grouping]) -> None:
-        """Go on with other codes for some parents."""
-        self._weights[:] = self._prior
+        """Go on with other codes for some parents or, given all parents, with other particles."""
+        particles = len(next(iter(groupings.values())).codes)
+        self._weights = np.tile(self._prior, (particles, 1))
         for parent, margin in self._margins.items():
             if parent in groupings:
                 margin.grouping, margin.target = groupings[parent], None
@@ -97,9 +104,9 @@ class Fit:
                 continue
             if margin.target is None:
                 margin.target = self._target(margin.conditional, margin.grouping.counts)
-            ratio = (margin.target + margin.caution) / (
-                margin.grouping.sums(self._weights) + margin.caution * margin.factor + 1e-9
-            )
+            caution = margin.caution * len(self._weights)
+            reached = margin.grouping.sums(self._weights) + caution * margin.factor
+            ratio = (margin.target + caution) / (reached + 1e-9)
             ratio[margin.grouping.counts == 0] = 1
             factor = margin.factor * np.clip(ratio, 1 / LARGEST_STEP, LARGEST_STEP) ** boost
             factor = np.clip(factor, 1 / LARGEST_FACTOR, LARGEST_FACTOR) * (margin.factor > 0)

@@ -88,11 +88,12 @@ def diamonds(schema: Schema, plans: list[TablePlan], plan: TablePlan, far: FarLi
     link = schema.link(far.link)
     before = [plan.owner, *(other.link for other in plan.far[: plan.far.index(far)])]
     near_paths = [p for p in paths(schema, plan.name, late) if p and p[0].name in before]
+    near_paths += [()] * (link.parent != plan.name)  # in a cycle, a path leads back to the row
     found = [
         Scope(Reach(tuple(step.name for step in near)), Reach(tuple(step.name for step in onward)))
         for onward in paths(schema, link.parent, late, LONGEST_PATH - 1)
         for near in near_paths
-        if near[-1].parent == (link, *onward)[-1].parent
+        if (near[-1].parent if near else plan.name) == (link, *onward)[-1].parent
     ]
     return sorted(found, key=lambda scope: (len(scope.far.links), len(scope.near.links)))
 

@@ -4,8 +4,6 @@ import numpy as np
 
 from relift.tables.arrays import Floats, Ints
 
-PRIOR_ROWS = 2.0
-
 
 def independent(counts: Ints | Floats) -> Floats:
     """The counts that the margins would give."""
@@ -28,7 +26,7 @@ def dependence(counts: Ints, penalty: float) -> float:
     return statistic - penalty * freedom
 
 
-def held_out_gain(parents: Ints, counts: Ints, foreseen: Floats) -> float:
+def held_out_gain(parents: Ints, counts: Ints, foreseen: Floats, prior_rows: float = 2.0) -> float:
     """Twice the gain in leave-one-out log-likelihood of a sparse table's cells.
 
     `foreseen` is each cell's conditional probability without this parent. A parent that merely
@@ -36,7 +34,7 @@ def held_out_gain(parents: Ints, counts: Ints, foreseen: Floats) -> float:
     """
     others = np.bincount(parents, counts)[parents] - 1
     foreseen = np.maximum(foreseen, 1e-6)
-    held_out = (counts - 1 + PRIOR_ROWS * foreseen) / (others + PRIOR_ROWS)
+    held_out = (counts - 1 + prior_rows * foreseen) / (others + prior_rows)
     return 2 * float(counts @ np.log(held_out / foreseen))
 
 
