@@ -92,16 +92,16 @@ def test_a_shuffled_column_comes_first_and_lies_at_its_reference(real, second):
 def test_a_join_to_two_parents_is_not_mistaken_for_the_worst_fault():
     hair = ["red", "fair"] * 100
     real = {
-        "homes": {"id": [0, 1], "town": ["north", "south"]},
+        "homes": {"id": [0, 1], "owned": [True, False]},
         "people": {"home": [0, 1] * 100, "hair": hair},
     }
-    swapped = real | {"homes": {"id": [1, 0], "town": ["north", "south"]}}
+    swapped = real | {"homes": {"id": [1, 0], "owned": [True, False]}}
     report = evaluate(
         *({k: pa.table(v) for k, v in d.items()} for d in (real, swapped)), schema=FAMILIES
     )
     (join,) = report.to_dict()["fidelity"]["join"]["comparisons"]
     assert (join["rows"], join["distances"]["synthetic"]) == (2, 1)
-    assert "homes.town" not in str(report)
+    assert "homes.owned" not in str(report)
 
 
 def test_a_public_table_does_not_flatter_the_score(of_second):

@@ -1,6 +1,6 @@
 """The whole evaluation of one database against another."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 
 from relift import progress
 from relift.database.engine import Source
@@ -41,11 +41,8 @@ def compare(
     fields = fit_fields(real, list(others.values()), Reader(real, schema, ()).rows)
     readers = [Reader(source, schema, fields) for source in (real, *others.values())]
 
-    # A catalogue's own columns would only flatter the score; but a copy of everything has none.
     copied = copied_whole(readers[0], readers[1])
-    all_copied = all(readers[0].rows[field.table] == 0 or field.table in copied for field in fields)
-    catalogues = copied & public if all_copied else copied
-    units = find_units(schema, readers[0].rows, catalogues)
+    units = find_units(schema, readers[0].rows, _catalogues(readers[0], copied, public))
     extracts = extract(readers, units)
     ours, theirs = extracts[:2]
     variables = fit_variables(ours, theirs, units)
@@ -59,7 +56,7 @@ def compare(
 
     checks = list(check_keys(readers[0], readers[1]))
     for table in schema.tables:
-        if table.name not in catalogues:
+        if table.name not in units.catalogues:
             checks += check_declared(table, ours, theirs)
             checks += check_rules(table, ours, theirs, declared_orders(table, ours))
     checks += (c for m in measurements if m.kind == "pair" for c in check_combinations(m))
@@ -88,6 +85,19 @@ def compare(
             for entry in verbatim(field, ours, theirs)
         ),
     )
+
+
+def _catalogues(real: Reader, copied: Set[str], public: Set[str]) -> set[str]:
+    """The copied tables that point only at their like, whose columns would flatter the score.
+
+    A copy of the whole database has only those that are declared.
+    """
+    everything = all(f.table in copied or not real.rows[f.table] for f in real.fields)
+    found = set(copied & public if everything else copied)
+    links = real.schema.links
+    while dependent := {link.child for link in links if link.parent not in found} & found:
+        found -= dependent
+    return found
 
 
 def _summary(
