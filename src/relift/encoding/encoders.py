@@ -59,6 +59,11 @@ class Bins(Struct, frozen=True, tag="bins"):
     def edges(self) -> tuple[float, ...]:
         return tuple(self.lows[start] for start in self.starts[1:])
 
+    @property
+    def has_ranges(self) -> bool:
+        """Whether some bin holds more than one value."""
+        return self.lows != self.highs or len(self.lows) > len(self.starts)
+
     def code(self, quantities: Floats | Ints) -> Ints:
         codes = np.searchsorted(self.edges, quantities, side="right") + 1
         return np.where(np.isnan(quantities), EMPTY, codes)

@@ -8,11 +8,11 @@ from msgspec import Struct, structs
 class Step(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     """From a row to another.
 
-    `parent` follows a link, and `first` goes against one, to the first child. `mean` stands for the
-    mean code of all children along a link, which the parent draws before they exist.
+    `parent` follows a link, and `first` goes against one, to the first child. `mean` stands for
+    the mean code of all children along a link, which the parent draws before they exist.
 
-    `previous` leads to a sibling before this row: to the `last` of them; to the `only` one, from the
-    second row alone; or to the `eldest`, from the third row on.
+    `previous` leads to a sibling before this row: to the `last` of them; to the `only` one, from
+    the second row alone; or to the `eldest`, from the third row on.
     """
 
     way: Literal["parent", "first", "previous", "mean"]

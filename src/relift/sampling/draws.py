@@ -160,4 +160,5 @@ def _draw_sparse(table: SparseTable, parents: Sequence[Ints], rows: int, rng: Ge
         low, high = np.searchsorted(listed, asked), np.searchsorted(listed, asked, side="right")
         begin, end = np.where(high > low, low, begin), np.where(high > low, high, end)
     place = bounds[begin] + spread(begin, rng) * (bounds[end] - bounds[begin])
-    return cells[np.clip(np.searchsorted(bounds, place, side="right") - 1, begin, end - 1), -1]
+    chosen = np.clip(np.searchsorted(bounds, place, side="right") - 1, begin, end - 1)
+    return cells[:, -1].take(chosen)

@@ -46,7 +46,8 @@ class FarEnd:
             del near.codes[term]
         if far.optional:
             near[Term("linked", far.link)] = (taken != NO_ROW).astype(np.uint8)
-        return linked & (taken == NO_ROW)
+        unserved: Mask = linked & (taken == NO_ROW)
+        return unserved
 
     def _choose(self, near: Frame, linked: Mask) -> Ints:
         far, rng = self.far, self._rng

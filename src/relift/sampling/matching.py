@@ -14,8 +14,8 @@ SWAP_ROUNDS = 40
 def match(wanted: Ints, offered: Ints, sizes: Sequence[int], rng: Generator) -> Ints:
     """For each wish, the index of an offer that no other gets, or `NO_ROW` if they run out.
 
-    Both are numbers with one digit for each attribute, of the given `sizes`. Those that agree in all
-    digits are paired first, then those that agree in all but the last, and so on.
+    Both are numbers with one digit for each attribute, of the given `sizes`. Those that agree in
+    all digits are paired first, then those that agree in all but the last, and so on.
     """
     wishes = rng.permutation(len(wanted))
     wishes = wishes[np.argsort(wanted[wishes], kind="stable")]
@@ -85,7 +85,8 @@ class Bans:
         )
         for other in self._others:
             broken |= other == taken
-        return broken & (taken != NO_ROW)
+        broken[taken == NO_ROW] = False
+        return broken
 
     def allow(self, taken: Ints, rows: Ints, far: Ints) -> Mask:
         allowed = np.ones(len(rows), bool)

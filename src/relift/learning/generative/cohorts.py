@@ -20,6 +20,7 @@ from relift.learning.generative.scores import dependence
 from relift.learning.generative.survey import thinned
 from relift.learning.generative.translation import Translator
 from relift.model.blueprint import Blueprint, TablePlan
+from relift.model.summary import describe
 from relift.model.terms import Term
 from relift.tables.arrays import Ints
 
@@ -27,6 +28,7 @@ MOST_COHORTS = 8
 ROWS_PER_COHORT = 100
 SEARCH_ROWS = 10_000
 MOST_FEATURES = 20
+MOST_MEANS = 3  # of each link
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,6 @@ class Question:
 
     answer: Expression
     words: tuple[str, ...]
-    gain: float
 
 
 def find_cohorts(
@@ -48,7 +49,7 @@ def find_cohorts(
         questions: list[Question] = []
         if most > 1 and (not plan.owner or blueprint.schema.links_to(plan.name)):
             rows = thinned(samples[plan.name], sizes[plan.name], SEARCH_ROWS)
-            questions = _about_columns(counter, blueprint, translator, plan, rows, most)
+            questions = _questions(counter, blueprint, translator, plan, rows, most)
         if questions:
             leaf = questions[0].answer
             for question in questions[1:]:
@@ -60,7 +61,7 @@ def find_cohorts(
     return structs.replace(blueprint, tables=tuple(plans)), expressions
 
 
-def _about_columns(
+def _questions(
     counter: Counter,
     blueprint: Blueprint,
     translator: Translator,
@@ -68,20 +69,18 @@ def _about_columns(
     rows: Rows,
     most: int,
 ) -> list[Question]:
-    """The cuts of columns and degrees that tell most of the others, by BIC, and little of each other."""
-    encoders: dict[Term, Encoder] = {
-        Term("degree", link.name): blueprint.degrees[link.name].bins
-        for link in blueprint.schema.links_to(plan.name)
-        if link.name in blueprint.degrees
-    }
-    encoders |= {c.term: c.encoder for c in plan.columns if c.coarse == c.term and not c.gap}
-    terms = list(encoders)[:MOST_FEATURES]
+    """The cuts that tell most of the other terms, by BIC, beyond what earlier cuts have told."""
+    links = [k.name for k in blueprint.schema.links_to(plan.name) if k.name in blueprint.degrees]
+    terms = [Term("degree", link) for link in links]
+    terms += [mean for link in links for mean in blueprint.degrees[link].means[:MOST_MEANS]]
+    own = [column.term for column in plan.columns if column.coarse == column.term]
+    terms = [*terms[: MOST_FEATURES // 2], *own][:MOST_FEATURES]
     pairs = list(itertools.combinations(terms, 2)) if most > 1 else []
     queries = [
         CountQuery(
             rows,
             tuple(translator.code(plan.name, term) for term in pair),
-            tuple(encoders[term].size for term in pair),
+            tuple(blueprint.size(plan.name, term) for term in pair),
         )
         for pair in pairs
     ]
@@ -90,7 +89,7 @@ def _about_columns(
     cuts = {}
     for term in terms if pairs else ():
         others = {other: tables[term, other] for other in terms if other != term}
-        if cut := _best_cut(encoders[term], others):
+        if cut := _best_cut(_encoder(blueprint, plan, term), others):
             cuts[term] = cut
     questions: list[Question] = []
     told = dict.fromkeys(terms, 0.0)  # of each term, by the questions so far
@@ -105,16 +104,31 @@ def _about_columns(
         side, gains = cuts.pop(term)
         told |= {other: max(told[other], gain) for other, gain in gains.items()}
         answer = Recode(translator.code(plan.name, term), tuple(side.tolist()))
-        questions.append(
-            Question(answer, _words(blueprint, term, encoders[term], side), news[term])
-        )
+        questions.append(Question(answer, _words(blueprint, plan, term, side)))
     return questions
 
 
-def _best_cut(encoder: Encoder, others: dict[Term, Ints]) -> tuple[Ints, dict[Term, float]] | None:
+def _encoder(blueprint: Blueprint, plan: TablePlan, term: Term) -> Encoder | None:
+    """None for a mean over children, whose codes are levels that end with `na`."""
+    if term.path:
+        return None
+    return (
+        blueprint.degrees[term.name].bins
+        if term.kind == "degree"
+        else plan.column(term.name).encoder
+    )
+
+
+def _best_cut(
+    encoder: Encoder | None, others: dict[Term, Ints]
+) -> tuple[Ints, dict[Term, float]] | None:
     """For each code its side of the cut, and the cut's gain for each other term."""
-    codes, counts = np.arange(encoder.size), next(iter(others.values())).sum(axis=1)
-    sides = [codes > c if isinstance(encoder, Bins) else codes == c for c in np.flatnonzero(counts)]
+    counts = next(iter(others.values())).sum(axis=1)
+    codes = np.arange(len(counts))
+    if encoder is None:
+        codes[-1] = 0
+    ordered = encoder is None or isinstance(encoder, Bins)
+    sides = [codes > code if ordered else codes == code for code in np.flatnonzero(counts)]
     sides = [side for side in sides if 0.15 < counts[side].sum() / counts.sum() < 0.85]
     sides.sort(key=lambda side: abs(counts[side].sum() - counts.sum() / 2))
     best = None
@@ -129,8 +143,10 @@ def _best_cut(encoder: Encoder, others: dict[Term, Ints]) -> tuple[Ints, dict[Te
     return best
 
 
-def _words(blueprint: Blueprint, term: Term, encoder: Encoder, side: Ints) -> tuple[str, str]:
-    name = f"number of {blueprint.links[term.name].child}" if term.kind == "degree" else term.name
+def _words(blueprint: Blueprint, plan: TablePlan, term: Term, side: Ints) -> tuple[str, str]:
+    name, encoder = describe(blueprint, plan.name, term), _encoder(blueprint, plan, term)
+    if encoder is None:
+        return f"{name} is low", f"{name} is high"
     first = int(np.argmax(side))
     if not isinstance(encoder, Bins):
         value = label(encoder, first)

@@ -93,11 +93,7 @@ def fit_columns(
 def _is_value(encoder: Encoder) -> bool:
     """Whether a part of a key is a date, a year or a code, as opposed to an identifier."""
     if isinstance(encoder, Bins):
-        return (
-            is_time(encoder)
-            or encoder.lows == encoder.highs
-            and len(encoder.lows) == len(encoder.starts)
-        )
+        return is_time(encoder) or not encoder.has_ranges
     return isinstance(encoder, Categories) and not encoder.groups
 
 

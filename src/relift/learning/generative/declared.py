@@ -44,7 +44,7 @@ def _with_order(
             *(blueprint.column_of(plan.name, term).encoder for term in (left, right))
         ):
             raise comparison.place.error(
-                "An order is between two numbers, two dates or two times. Declare the columns' kind."
+                "An order is between two numbers, dates or times. Declare the columns' kind."
             )
         index = _last(plan, (left, right), comparison)
         column, mirrored = plan.columns[index], MIRRORED[comparison.operator]

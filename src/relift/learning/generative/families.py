@@ -171,7 +171,7 @@ class _Search:
         strict |= parent in self._slot.fine and is_complete(counts)
         seen = counts.any(axis=1, keepdims=True)
         allowed = (counts > 0) | ~seen if strict else self._allowed(parent)
-        table = counts.astype(np.float64)
+        table: Floats = counts.astype(np.float64)
         if not strict and parent in self._slot.fine:
             table = backed_off(counts, foreseen)
         elif (
@@ -201,10 +201,11 @@ class _Search:
         added = 0
         for parent in parents:
             allowed = self._allowed(parent)
-            if added < MOST_RULES and not allowed.all():
-                if (self._fit.foreseen(self._by(parent)) * ~allowed).max() > 1e-6:
-                    self._fit.forbid(parent, self._by(parent), allowed)
-                    added += 1
+            if added == MOST_RULES or allowed.all():
+                continue
+            if (self._fit.foreseen(self._by(parent)) * ~allowed).max() > 1e-6:
+                self._fit.forbid(parent, self._by(parent), allowed)
+                added += 1
 
     def _chain(self, siblings: Sequence[Term], rng: Generator) -> None:
         """Siblings' codes come from the family itself, so it is fitted to its own draws.

@@ -31,7 +31,8 @@ class Grouping:
         size, width = len(self.counts), weights.shape[1]
         if size > DENSE_CODES:
             cells = (self.codes[:, None] * width + np.arange(width)).ravel()
-            return np.bincount(cells, weights.ravel(), size * width).reshape(size, width)
+            sums = np.bincount(cells, weights.ravel(), size * width)
+            return np.asarray(sums, np.float64).reshape(size, width)
         if self._indicators is None:
             self._indicators = np.zeros((size, len(self.codes)), np.float32)
             self._indicators[self.codes, np.arange(len(self.codes))] = 1
@@ -75,8 +76,8 @@ class Fit:
     ) -> None:
         """Take a parent, with the conditional that it should give.
 
-        `caution` draws each cell of the factor towards 1 with the weight of that share of the particles. It
-        keeps the factor from chasing a cell that the other factors do not let it reach.
+        `caution` draws each cell of the factor towards 1 with the weight of that share of the
+        particles. It keeps the factor from chasing a cell that the others do not let it reach.
         """
         counts = np.maximum(grouping.counts, 1)[:, None] / len(self._weights)
         factor = (conditional * counts + caution) / (foreseen * counts + caution)

@@ -83,7 +83,7 @@ def paths(
 
 
 def diamonds(schema: Schema, plans: list[TablePlan], plan: TablePlan, far: FarLink) -> list[Scope]:
-    """The pairs of paths, by an earlier link and by `far`, that end in one table. Shortest first."""
+    """Pairs of paths, by an earlier link and by `far`, that end in one table. Shortest first."""
     late = {schema.link(other.link) for each in plans for other in each.far if other.late}
     link = schema.link(far.link)
     before = [plan.owner, *(other.link for other in plan.far[: plan.far.index(far)])]

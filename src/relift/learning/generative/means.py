@@ -67,19 +67,12 @@ def _alike(
         for below in blueprint.schema.links_to(plan.name):
             if below.name in blueprint.degrees and below.child != below.parent:
                 terms += [Term("degree", below.name), *blueprint.degrees[below.name].means]
-    # In a small family the previous sibling is most of the others, unless all are nearly equal.
-    large = not owned or blueprint.degrees[link.name].total >= LARGE_FAMILY * _with_rows(
-        blueprint, link, sizes
-    )
-    if not large:
-        terms = [
-            t
-            for t in terms
-            if t.kind == "degree"
-            or t.path[:1]
-            and t.path[0].way == "mean"
-            or _has_siblings(blueprint, link.parent)
-        ]
+    # In a small family the siblings before are most of the others. A mean is then worth its cost
+    # only for a degree, or where it carries an equality on to the parent's own siblings.
+    children = blueprint.degrees[link.name].total
+    large = not owned or children >= LARGE_FAMILY * _with_rows(blueprint, link, sizes)
+    if not large and not blueprint.plans[link.parent].siblings:
+        terms = [t for t in terms if t.kind == "degree" or any(s.way == "mean" for s in t.path)]
     terms = terms[:MOST_SEARCHED]
     translator = Translator(blueprint)
     codes = [translator.code(plan.name, term) for term in terms]
@@ -100,10 +93,6 @@ def _alike(
     ]
     best = sorted(alike, key=lambda term: -likeness[term])[:MOST_MEANS]
     return tuple(term.via(Step("mean", link.name)) for term in alike if term in best)
-
-
-def _has_siblings(blueprint: Blueprint, table: str) -> bool:
-    return blueprint.plans[table].siblings
 
 
 def _with_rows(blueprint: Blueprint, link: Link, sizes: Mapping[str, int]) -> float:

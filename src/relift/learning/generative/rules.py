@@ -200,13 +200,13 @@ def find_fixed(
     slots: Sequence[Slot],
     evidence: Evidence,
 ) -> Blueprint:
-    """Find the binned columns that a category fixes to the last digit, as a product does its price."""
+    """Find the binned columns that a category fixes exactly, as a product does its price."""
     translator = Translator(blueprint)
     by_column = {(slot.table, slot.term): slot for slot in slots}
 
     def fixed(plan: TablePlan, column: ColumnPlan) -> ColumnPlan:
         bins, slot = column.encoder, by_column[plan.name, column.term]
-        if not isinstance(bins, Bins) or np.array_equal(*bins.ranges(), equal_nan=True):
+        if not isinstance(bins, Bins) or not bins.has_ranges:
             return column
         for other in (*slot.fine, *slot.candidates):
             counts = evidence.pair(plan.name, other, column.term)

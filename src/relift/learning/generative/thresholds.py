@@ -76,8 +76,7 @@ def _values(column: ColumnPlan) -> Floats:
     if not isinstance(bins, Bins) or bins.notation.decimals != 0 or bins.notation.tokens:
         return np.zeros(0)
     low, high = min(bins.lows), max(bins.highs)
-    shared = not np.array_equal(*bins.ranges(), equal_nan=True)
-    return np.arange(low, high + 1) if shared and high - low < MOST_VALUES else np.zeros(0)
+    return np.arange(low, high + 1) if bins.has_ranges and high - low < MOST_VALUES else np.zeros(0)
 
 
 def _gains(counts: Ints, codes: Ints) -> Floats:
