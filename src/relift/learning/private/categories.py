@@ -16,7 +16,7 @@ from relift.privacy.counter import Noisy
 from relift.privacy.mechanisms import Purpose
 from relift.tables.arrays import Floats
 
-VOTES, RECOUNT = 0.7, 0.25  # of one column's budget
+VOTES, CODES, RECOUNT = 0.7, 0.85, 0.25  # of one column's budget
 MOST_CATEGORIES = 5000
 # Values on a public list need no threshold against a single person, only against the noise.
 TWO_DIGIT_CODES = tuple(f"{number:02}" for number in range(-9, 100))
@@ -40,13 +40,14 @@ def release_categories(
 ) -> dict[Column, tuple[Categories, Margin]]:
     """The values that enough people share. The rest are counted together as `(other)`."""
     found = {column: _common_texts(gauge, column, VOTES * rho, delta) for column in texts}
-    found |= _common_codes(gauge, codes, VOTES * rho)
+    found |= _common_codes(gauge, codes, CODES * rho)
     encoders = {}
     for column, (values, _) in found.items():
         guessed = {OPPOSITES[value] for value in values if value in OPPOSITES} - set(values)
         encoders[column] = Categories((*values, *sorted(guessed), OTHER), has_other=True)
     estimates = {}
-    recounts = frequencies(gauge, encoders, [RECOUNT * rho] * len(encoders))
+    rhos = [RECOUNT * rho * (0.4 if column in codes else 1) for column in encoders]
+    recounts = frequencies(gauge, encoders, rhos)
     for column, noisy in zip(encoders, recounts, strict=True):
         counts, variances = noisy.counts.copy(), np.full(len(noisy.counts), noisy.deviation**2)
         if gauge.is_single or column in codes:  # otherwise votes are not counts of rows
@@ -83,9 +84,10 @@ def _common_codes(
     found = {}
     for column, noisy in zip(columns, frequencies(gauge, listed, [rho] * len(listed)), strict=True):
         clear = noisy.counts[1:] / noisy.deviation
-        kept = clear > np.where(small, 2.8, 3.8)
+        kept = clear > np.where(small, 2.5, 3.5)
         for _ in range(3):
-            kept |= (np.convolve(kept, [1, 0, 1], "same") > 0) & (clear > 2)
+            neighbours = np.convolve(kept, [1, 0, 1], "same")
+            kept |= clear > np.choose(neighbours, [np.inf, 1.5, 0.3])
         values = [TWO_DIGIT_CODES[i] for i in np.flatnonzero(kept)]
         found[column] = values, Noisy(noisy.counts[1:][kept], noisy.deviation)
     return found

@@ -22,7 +22,7 @@ from relift.learning.private.split import DOMAINS, Split
 
 Domain: TypeAlias = tuple[Encoder, Margin]
 # Of one column's budget.
-READING, PER_VALUE = 0.035, 0.18
+READING, EMPTINESS, FEW_VALUES, PER_VALUE = 0.035, 0.1, 0.8, 0.18
 MOST_VALUES = 25  # beyond these, more values do not earn a column more of the budget
 
 
@@ -79,7 +79,7 @@ def _hidden(gauge: Gauge, column: Column, notation: Notation) -> Domain:
 def _count_listed(
     gauge: Gauge, encoders: Mapping[Column, Encoder], rho: float
 ) -> dict[str, Domain]:
-    rhos = [rho * PER_VALUE * min(e.size, MOST_VALUES) ** (2 / 3) for e in encoders.values()]
+    rhos = [rho * _claim(e) for e in encoders.values()]
     domains = {}
     for column, noisy in zip(encoders, frequencies(gauge, encoders, rhos), strict=True):
         counts, variances = noisy.counts, np.full(len(noisy.counts), noisy.deviation**2)
@@ -89,3 +89,10 @@ def _count_listed(
             variances[1:] = np.minimum(variances[1:], counts[1:] ** 2)
         domains[column.name] = encoders[column], Margin.of_counts(counts, variances, gauge.rows)
     return domains
+
+
+def _claim(encoder: Encoder) -> float:
+    """More values have more noise, but a short list may hold the rare condition that matters."""
+    if isinstance(encoder, Placeholder):
+        return EMPTINESS
+    return max(FEW_VALUES, PER_VALUE * float(min(encoder.size, MOST_VALUES) ** (2 / 3)))

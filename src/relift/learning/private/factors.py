@@ -37,6 +37,11 @@ class Observation:
     deviation: float
     cells: Ints
 
+    def transposed(self) -> "Observation":
+        """With the parent and the term changing places."""
+        rows, columns = np.divmod(self.cells.T, self.shares.shape[1])
+        return Observation(self.shares.T, self.deviation, columns * len(self.shares) + rows)
+
 
 @dataclass
 class Factor:

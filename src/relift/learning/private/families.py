@@ -1,5 +1,6 @@
 """Fit every family to the tables released so far, and predict the tables that could come next."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +17,7 @@ from relift.learning.private.gauge import typical_norm
 from relift.model.blueprint import Reach
 from relift.model.conditionals import Conditional, LogLinear, SparseTable
 from relift.model.generative import Generative
-from relift.model.terms import PREVIOUS, Term
+from relift.model.terms import Term
 from relift.sampling.draws import draw
 from relift.sampling.frame import Frame
 from relift.tables.arrays import Floats, Ints
@@ -41,7 +42,7 @@ class Estimate:
 
     def __init__(self, outline: Outline, rng: Generator) -> None:
         self.blueprint, self.gauges = outline.blueprint, outline.gauges
-        self._margins, self._rng = dict(outline.margins), rng
+        self.margins, self._rng = dict(outline.margins), rng
         self.families = {(slot.table, slot.term): Family(slot) for slot in slots(self.blueprint)}
         self.axes: dict[tuple[str, Term], Axis] = {}
 
@@ -50,7 +51,7 @@ class Estimate:
         if parent not in factors:
             x, y = self.axes[table, parent], self.axes[table, term]
             patterns = [np.outer(x.scores, y.scores)] * (x.ordered and y.ordered)
-            patterns += [2 * np.eye(x.size, y.size)] * (parent == term.via(PREVIOUS))
+            patterns += [2 * np.eye(x.size, y.size)] * is_sibling(parent)
             factors[parent] = Factor(x, y, tuple(patterns))
         factors[parent].observe(seen)
 
@@ -58,8 +59,22 @@ class Estimate:
         self, table: str, term: Term, cells: Ints, totals: Floats, variance: float
     ) -> None:
         """A two-way table's totals also correct the shares of its terms."""
-        if (table, term) in self._margins:
-            self._margins[table, term] = self._margins[table, term].given(cells, totals, variance)
+        if (table, term) in self.margins:
+            self.margins[table, term] = self.margins[table, term].given(cells, totals, variance)
+
+    def origin(self, table: str, term: Term) -> tuple[str, Term]:
+        """The table and term that a term with a path stands for."""
+        return self.blueprint.table_after(table, term.path), term.base
+
+    def strengths(self) -> dict[tuple[str, Term], float]:
+        """How much each term has been found to tell of others; 0 for the rest."""
+        found: dict[tuple[str, Term], float] = defaultdict(float)
+        for (table, term), family in self.families.items():
+            for parent, factor in family.factors.items():
+                if factor.observations and not is_sibling(parent):
+                    for side in (parent, term):
+                        found[self.origin(table, side)] += factor.strength
+        return found
 
     def refit(self, *, predict: bool) -> Generative:
         def conditional_of(frame: Frame, term: Term) -> Conditional:
@@ -74,7 +89,7 @@ class Estimate:
 
     def _log_linear(self, frame: Frame, family: Family, predict: bool) -> LogLinear:
         table, term = frame.table, family.slot.term
-        target, weights = self._margins[table, term].distribution(), self._weights(frame)
+        target, weights = self.margins[table, term].distribution(), self._weights(frame)
         if not len(weights) or np.count_nonzero(target) < 2:
             family.predicted = {}
             return LogLinear(target.astype(np.float32))
@@ -82,7 +97,7 @@ class Estimate:
             self.axes[table, term] = self._axis(table, term, target)
             family.factors = self._known_factors(frame, family.slot)
             family.conditional = LogLinear(target.astype(np.float32))
-        chained = term.via(PREVIOUS) in family.factors
+        chained = any(map(is_sibling, family.factors))
         # Siblings' codes come from the family itself, so it is fitted to its own draws.
         for _ in range(2 if chained else 1):
             if chained:
@@ -96,7 +111,7 @@ class Estimate:
         if chained:
             family.conditional = self._steadied(frame, term, family.conditional, target, weights)
         if predict:
-            if term.via(PREVIOUS) in family.slot.candidates:
+            if any(map(is_sibling, family.slot.candidates)):
                 frame[term] = draw(family.conditional, frame, term, self._rng)
             self._predict(frame, family, family.conditional, weights)
         return family.conditional
@@ -173,8 +188,12 @@ class Estimate:
         encoder = self.blueprint.column_of(table, term).encoder
         assert isinstance(encoder, Categories)
         cells = np.column_stack([encoder.groups, np.arange(encoder.size)]).astype(np.int32)
-        weights = np.maximum(self._margins[table, term].shares, 1e-7).astype(np.float32)
+        weights = np.maximum(self.margins[table, term].shares, 1e-7).astype(np.float32)
         return SparseTable((Term("group", term.name),), cells, weights)
+
+
+def is_sibling(parent: Term) -> bool:
+    return bool(parent.path) and parent.path[0].way == "previous"
 
 
 def _chances(frame: Frame, fitted: LogLinear, rows: int) -> Floats:

@@ -22,6 +22,8 @@ def grid(notation: Notation, low: float | None = None, high: float | None = None
     unit = ticks_per_unit(notation)
     if notation.kind == "number":
         rising = _round_numbers(1)
+        if notation.decimals == 0:  # years would otherwise take several rounds to find
+            rising = sorted([*rising, 1950, 2030])
         edges = [*(1 - edge for edge in reversed(rising[1:])), 0, *rising]
     elif notation.kind == "time":
         edges = [hour * 3600 * unit for hour in range(0, 25, 3)]

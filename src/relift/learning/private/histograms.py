@@ -86,6 +86,25 @@ class Histogram:
         }
         return self._cut(cuts, spikes)
 
+    def with_tails(self) -> "Histogram":
+        """Join the faint cells at either end, which together may well show."""
+        clear = np.flatnonzero(self.counts[1:] > STAYS * self.deviations[1:])
+        if not len(clear):
+            return self
+        starts = [
+            i
+            for i in range(len(self.lows))
+            if i == 0 or clear[0] <= i <= clear[-1] + 1 or self.lows[i] != self.ends[i - 1]
+        ]
+        sums = np.add.reduceat(np.eye(self.size), [EMPTY, *(start + 1 for start in starts)])
+        return Histogram(
+            self.notation,
+            tuple(self.lows[start] for start in starts),
+            tuple(self.ends[after - 1] for after in (*starts[1:], len(self.lows))),
+            sums @ self.counts,
+            sums @ self.covariance @ sums.T,
+        )
+
     @property
     def deviations(self) -> Floats:
         return np.sqrt(np.maximum(np.diag(self.covariance), 1e-12))

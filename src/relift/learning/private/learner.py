@@ -6,6 +6,7 @@ import numpy as np
 
 from relift import progress
 from relift.learning.private.blueprints import release_outline
+from relift.learning.private.cohorts import add_cohorts
 from relift.learning.private.families import Estimate
 from relift.learning.private.plan import warn_if_few
 from relift.learning.private.rounds import ROUNDS, spend_round
@@ -29,6 +30,7 @@ def learn_private(
             measure_likeness(estimate, split.likeness, most=counter.rho_left / 4)
             estimate.refit(predict=True)
         spend_round(counter, estimate, counter.rho_left / (ROUNDS - done))
+    add_cohorts(estimate, counter.units.protect)
     contributions = tuple(_contribution(estimate, table, split) for table in estimate.gauges)
     return estimate.refit(predict=False), contributions
 

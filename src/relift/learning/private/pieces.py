@@ -1,5 +1,6 @@
 """Turn a histogram into an encoder: drop the cells that hold only noise, and shape the others."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,7 @@ from relift.learning.private.margins import Margin
 from relift.tables.arrays import Floats, Ints
 
 MOST_BINS = 24
+TAIL_REACHES = 5  # an exponential tail is cut off after so many of its means
 NO_HEAPS = {1: 1.0}
 Piece = tuple[int, int, int, float]  # low, high and step in ticks, and weight
 
@@ -19,7 +21,8 @@ def encoded(
     histogram: Histogram, rows: float, heaps: dict[int, float] = NO_HEAPS
 ) -> tuple[Bins, Margin]:
     """`heaps` has the share of the values that were rounded to each step, in ticks."""
-    kept = _credible(histogram)
+    histogram = histogram.with_tails()
+    kept = _credible(histogram, heaps)
     counts = np.maximum(histogram.counts[kept + 1], 1e-6)
     firsts = runs_of_equal_weight(counts, MOST_BINS)
     cells = [_heaped(_parts(histogram, i, kept), heaps) for i in kept]
@@ -51,12 +54,14 @@ def runs_of_equal_weight(weights: Floats, most: int) -> list[int]:
     return starts
 
 
-def _credible(histogram: Histogram) -> Ints:
+def _credible(histogram: Histogram, heaps: dict[int, float]) -> Ints:
     """The cells that are clearly filled, and the faint ones that their neighbours vouch for."""
     clear = histogram.counts[1:] / histogram.deviations[1:]
     widths = np.subtract(histogram.ends, histogram.lows, dtype=float)
     density = histogram.counts[1:] / widths
     touches = np.equal(histogram.ends[:-1], histogram.lows[1:])
+    roundest = max(heaps, key=heaps.__getitem__)
+    likely = np.floor_divide(histogram.lows, -roundest) * -roundest < histogram.ends
     kept = clear >= min(STAYS, clear.max())
     for _ in range(3):
         offered = np.where(kept, density, np.inf)
@@ -64,24 +69,30 @@ def _credible(histogram: Histogram) -> Ints:
         above = np.append(np.where(touches, offered[1:], np.inf), np.inf)
         beside = np.minimum(below, above)
         is_tail = np.isfinite(beside) & ((widths > 5) | (clear > 2 * BESIDE))
-        kept |= (clear > BESIDE) & (is_tail | (density > 0.15 * beside))
+        kept |= likely & (clear > BESIDE) & (is_tail | (density > 0.15 * beside))
     return np.flatnonzero(kept)
 
 
 def _parts(histogram: Histogram, i: int, kept: Ints) -> list[tuple[int, int, float]]:
     """The low, end and share of each part of a cell. An outermost cell thins out."""
     low, end = histogram.lows[i], histogram.ends[i]
-    if end - low < 8 or len(kept) < 3:
-        return [(low, end, 1.0)]
-    parts = list(pairwise(low + (end - low) * part // 4 for part in range(5)))
-    shares = histogram.shares(i, parts, {})
-    if i in (kept[0], kept[-1]):
-        inner = kept[1] if i == kept[0] else kept[-2]
-        ratio = histogram.counts[inner + 1] / (histogram.ends[inner] - histogram.lows[inner])
-        ratio /= max(histogram.counts[i + 1], 1e-6) / (end - low)
-        fall = np.clip(ratio, 1, 1e4) ** -(0.6 * np.arange(4))
-        shares = (fall[::-1] if i == kept[0] else fall) / fall.sum()
-    return [(*part, share) for part, share in zip(parts, shares, strict=True) if share > 0.02]
+    if len(kept) < 3 or i not in (kept[0], kept[-1]):
+        parts = _quarters(low, end) if end - low >= 8 else [(low, end)]
+        return [(*p, s) for p, s in zip(parts, histogram.shares(i, parts, {}), strict=True)]
+    # The density goes on from the inner neighbour's, and falls off as fast as the count demands.
+    inner = kept[1] if i == kept[0] else kept[-2]
+    density = histogram.counts[inner + 1] / (histogram.ends[inner] - histogram.lows[inner])
+    reach = 1.5 * max(histogram.counts[i + 1], 1e-6) / max(density, 1e-12)
+    width = min(end - low, math.ceil(TAIL_REACHES * reach))
+    parts = _quarters(end - width, end) if i == kept[0] else _quarters(low, low + width)
+    offsets = np.array([(first + after) / 2 for first, after in parts])
+    away = np.abs(offsets - offsets[-1 if i == kept[0] else 0])
+    shares = np.exp(-away * max(1 / reach - 1.5 / width, 0)) * [b - a for a, b in parts]
+    return [(*part, share) for part, share in zip(parts, shares / shares.sum(), strict=True)]
+
+
+def _quarters(low: int, end: int) -> list[tuple[int, int]]:
+    return list(pairwise(sorted({low + (end - low) * part // 4 for part in range(5)})))
 
 
 def _heaped(parts: list[tuple[int, int, float]], heaps: dict[int, float]) -> list[Piece]:

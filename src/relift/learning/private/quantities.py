@@ -22,7 +22,11 @@ NUMBER_STEPS, CLOCK_STEPS = (1, 5, 10, 100, 1000, 10_000), (1, 60, 300, 900, 180
 RETRY = 4  # times the budget, where the first look showed nothing
 MOST_SPIKES = 40
 MOST_NARROWINGS = 4
-CELL_SIGNAL = 9  # a cell is cut to hold about so many standard deviations of the noise
+import os
+
+CELL_SIGNAL = float(
+    os.environ.get("SIG", 7)
+)  # a cell is cut to hold about so many standard deviations of the noise
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ def _cut(
 ) -> dict[Quantity, Histogram]:
     """Cut each histogram as finely as the noise allows, and measure its new cells."""
     least = CELL_SIGNAL * gauge.deviation(rho) * gauge.rows
-    cut = {q: h.refined(round(np.clip(h.filled / least, 6, 60))) for q, h in found.items()}
+    cut = {q: h.refined(round(np.clip(h.filled / least, 9, 60))) for q, h in found.items()}
     queries = [gauge.query((h.code(q.value), h.size)) for q, h in cut.items()]
     tables = gauge.measure(queries, [rho] * len(cut), stage, f"histogram of {_names(cut)}")
     return {q: h.updated(noisy) for (q, h), noisy in zip(cut.items(), tables, strict=True)}

@@ -110,18 +110,9 @@ def _hunches(estimate: Estimate, pairs: Sequence[Pair]) -> dict[Pair, float]:
 
     Near terms are likelier parents than far ones, and so are terms that explain others already.
     """
-
-    def origin(table: str, term: Term) -> tuple[str, Term]:
-        return estimate.blueprint.table_after(table, term.path), term.base
-
-    proven: dict[tuple[str, Term], float] = collections.defaultdict(float)
-    for (table, term), family in estimate.families.items():
-        for parent, factor in family.factors.items():
-            if factor.observations and parent.base != term:
-                for side in (parent, term):
-                    proven[origin(table, side)] += factor.strength
+    strengths = estimate.strengths()
     return {
-        pair: T("HUB", 1.5) * math.log(0.3 + proven[origin(pair.table, pair.parent)])
+        pair: T("HUB", 1.5) * math.log(0.3 + strengths[estimate.origin(pair.table, pair.parent)])
         - T("DIST", 0.8) * len(pair.parent.path)
         for pair in pairs
     }
@@ -150,7 +141,7 @@ def _claim(estimate: Estimate, pairs: Sequence[Pair], weights: dict[Pair, float]
 
 def _picks(terms: int, pairs: int, deviation: float) -> int:
     """More tables where even a share of the budget leaves little noise."""
-    each = np.clip(T("PICKS", 0.5) * (0.005 / deviation) ** T("PPOW", 0.4), 0.2, 2.0)
+    each = np.clip(T("PICKS", 0.8) * (0.005 / deviation) ** T("PPOW", 0.4), 0.2, 2.0)
     return int(np.clip(round(terms * each), 1, pairs))
 
 
@@ -168,8 +159,8 @@ def _options(
     bonus = hunch * gauge.selection_noise(offer.for_selecting) / importance
     axes = [estimate.axes[pair.table, term] for term in (pair.parent, pair.term)]
     options: dict[tuple[int, ...], Option] = {}
-    for finer in T("LEVELS", (0.75, 1.2)):
-        side = finer * (T("RES", 8) * deviation) ** -0.5
+    for finer in T("LEVELS", (0.6, 1.2)):
+        side = finer * (T("RES", 4) * deviation) ** -0.5
         # Between the cells of an ordered term the fit interpolates, so it needs fewer.
         rows, columns = (
             axis.cells(

@@ -1,6 +1,6 @@
 """Release how many units there are and how many rows they have, and choose the bounds from that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,7 +23,7 @@ COUNT = Notation()
 import os
 
 BIAS = float(
-    os.environ.get("BIAS", 0.15)
+    os.environ.get("BIAS", 0.1)
 )  # the error of a table from which clipping took everything, once it is corrected
 NOISY_CELLS = 8.0  # the error of a typical table, in standard deviations of one cell's share
 
@@ -65,7 +65,10 @@ def release_sizes(counter: PrivateCounter, split: Split) -> Sizes:
         if units.is_single(table):
             sizes.gauges[table] = Gauge(counter, table, max(sizes.total(first), 1.0))
         elif split.needs_unit_sizes(table):
-            sizes.gauges[table] = _bounded(root, table, _unit_sizes(root, table, split), split)
+            gauge = _bounded(root, table, _unit_sizes(root, table, split), split)
+            # Noise hides the tail of the units' sizes sooner than those of the degrees.
+            rows = max(gauge.rows, *map(sizes.total, units.upward(table)))
+            sizes.gauges[table] = replace(gauge, rows=rows, kept=gauge.kept * gauge.rows / rows)
         else:
             sizes.gauges[table] = _bounded(root, table, sizes.degrees[first.name], split)
         for link in units.private_links(table):

@@ -14,7 +14,7 @@ SELECTION, TABLES = "selection", "tables"
 FOR_THRESHOLDS = 0.25  # of δ
 import os
 
-FOR_UNITS, FOR_ONE_WAY = 0.004, float(os.environ.get("ONEWAY", 0.42))  # of ρ
+FOR_UNITS, FOR_ONE_WAY = 0.004, float(os.environ.get("ONEWAY", 0.47))  # of ρ
 FOR_SELECTION = float(os.environ.get("SEL", 0.16))  # of what those leave
 # What each one-way release gets, where a column gets 1.
 ONE_TO_ONE, ONE_TO_MANY, UNIT_SIZES, FLAG, POPULARITY = 0.3, 3.0, 0.5, 0.3, 6.0
