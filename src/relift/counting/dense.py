@@ -79,7 +79,7 @@ class DenseTables:
                 count(plan)
 
     def tables(self) -> list[Ints]:
-        tables = [np.zeros(query.shape, np.int64) for query in self._queries]
+        tables: list[Ints] = [np.zeros(query.shape, np.int64) for query in self._queries]
         for plan, joint in self._joints.items():
             axes = [i for block in plan for i in block]
             joint = joint.reshape([self._sizes[i] for i in axes])

@@ -39,7 +39,7 @@ class Storages:
                 return "boolean"
             case Apply(operator, arguments) if operator not in ("integer", "length"):
                 values = arguments[1:] if operator == "if" else arguments
-                found = [storage for value in values if (storage := self.of(table, value))]
+                found = [known for value in values if (known := self.of(table, value))]
                 numeric = [storage for storage in NUMERIC if storage in found]
                 return numeric[-1] if numeric else next(iter(found), None)
             case Parent(link, value):

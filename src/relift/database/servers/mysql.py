@@ -177,7 +177,8 @@ class MySql(Remote):
     def _stop(self) -> None:
         """The server would go on with a statement after its client has gone."""
         with suppress(ReliftError, pymysql.Error), _session(self._address) as other:
-            other.cursor().execute(f"KILL {self._connection.thread_id()}")
+            number = self._connection.thread_id()  # type: ignore[no-untyped-call]
+            other.cursor().execute(f"KILL {number}")
         self.close()
 
     def close(self) -> None:

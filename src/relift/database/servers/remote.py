@@ -124,7 +124,7 @@ def _moment(marker: str) -> datetime | None:
 def _table(name: str, stored: Mapping[str, Stored], keys: Sequence[Key]) -> Table:
     links = []
     for key in keys:
-        if key.parent in stored:
+        if key.parent and key.parent in stored:
             links.append(Link(name, key.columns, key.parent, key.parent_columns))
         elif key.parent is not None:
             warn(

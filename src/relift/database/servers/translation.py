@@ -105,9 +105,7 @@ class Translator:
                 values = [self._sql(value) for value in (node.this, *node.expressions)]
                 each = (f"COALESCE({value}, {', '.join(values)})" for value in values)
                 return f"{node.sql_name()}({', '.join(each)})"
-            case exp.Ordered() if self._dialect == "mysql" and isinstance(
-                node.parent.parent, exp.Window
-            ):
+            case exp.Ordered() if self._dialect == "mysql" and node.find_ancestor(exp.Window):
                 key, descending = self._sql(node.this), " DESC" if node.args.get("desc") else ""
                 nulls = "IS NOT NULL" if node.args.get("nulls_first") else "IS NULL"
                 return f"({key}) {nulls}, {key}{descending}"
