@@ -202,3 +202,15 @@ def test_a_wide_table_keeps_its_dependent_pairs():
     tables = {"p": {"id": range(400)} | columns, "v": {"id": range(400), "p": range(400)}}
     network = whole_schema(database_of(tables, {"p": (["id"], {}), "v": (["id"], {"p": "p"})}))
     assert pairs(network) >= {frozenset([f"p.a{i}(P)", f"p.b{i}(P)"]) for i in range(30)}
+
+
+def test_a_catalogue_keeps_apart_the_categories_that_are_chosen():
+    ill = np.arange(1000) % 2
+    kinds = [f"common {i % 60}" for i in range(600)] + ["insulin", "aspirin"]
+    tables = {
+        "p": {"id": range(1000), "ill": words(ill)},
+        "d": {"id": range(602), "kind": kinds},
+        "takes": {"p": range(1000), "d": 601 - ill},
+    }
+    network = whole_schema(database_of(tables, KEYS))
+    assert network.probability("ill(P) = yes", "takes(P, D), kind(D) = insulin") > 0.95

@@ -10,7 +10,7 @@ from relift.counting.patterns import Pattern, PatternCounter
 from relift.encoding.encoders import Categories, Encoder
 from relift.learning.class_level.lattice import Encoders
 from relift.learning.class_level.samples import count_sample
-from relift.learning.class_level.states import gather
+from relift.learning.class_level.states import MOST_CATEGORIES, gather
 from relift.logic.nodes import FALSE, TRUE, Node, Variable, components, links_of, variables_of
 from relift.model.networks import UNSEEN, States
 from relift.tables.arrays import Floats
@@ -45,9 +45,17 @@ class Precounts:
         return self.states[node.functor.table][node.functor.column].size + node.has_na
 
     def load(
-        self, variables: Sequence[Variable], links: Sequence[Node], nodes: Sequence[Node]
+        self,
+        variables: Sequence[Variable],
+        links: Sequence[Node],
+        nodes: Sequence[Node],
+        used_by: Node | None = None,
     ) -> Positive:
-        """Read a point's table. The first that has an attribute settles that attribute's states."""
+        """Read a point's table. The first that has an attribute settles that attribute's states.
+
+        `used_by` is a link by which others choose among the individuals of a class's point.
+        """
+        uses = self._uses(nodes, used_by) if used_by else {}
         axes = tuple(coded_axis(self.counter.vocabulary, n, self._encoder(n)) for n in nodes)
         pattern = Pattern(tuple(variables), tuple(links), axes)
         coded, scale = count_sample(self.counter, pattern)
@@ -59,7 +67,7 @@ class Precounts:
                 if node.functor.column not in states:
                     counts = coded.dense([node])[: encoder.size]
                     counts[1:] += MISSED * (scale > 1 and isinstance(encoder, Categories))
-                    states[node.functor.column] = gather(encoder, counts)
+                    states[node.functor.column] = gather(encoder, counts, uses.get(node))
                 gathered = states[node.functor.column]
                 columns[node] = np.append(gathered.of_code, gathered.size).astype(np.int16)[
                     columns[node]
@@ -101,6 +109,19 @@ class Precounts:
 
         # Tables from different samples need not agree, so a difference can fall below zero.
         return np.asarray(np.maximum(counts((), links_of(nodes)).aligned(nodes), 0))
+
+    def _uses(self, nodes: Sequence[Node], link: Node) -> dict[Node, Floats]:
+        axes = tuple(
+            coded_axis(self.counter.vocabulary, node, encoder)
+            for node in nodes
+            if isinstance(encoder := self._encoder(node), Categories)
+            and encoder.size > MOST_CATEGORIES
+            and not node.has_na
+        )
+        if not axes:
+            return {}
+        table, scale = count_sample(self.counter, Pattern(variables_of([link]), (link,), axes))
+        return {node: table.dense([node]) * scale for node in nodes if node in table.columns}
 
     def _certain(self, node: Node, state: int) -> Factor[Node]:
         return Factor((node,), np.arange(self.size(node)) == state)

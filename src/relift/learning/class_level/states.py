@@ -11,15 +11,22 @@ MOST_SINGLE_VALUES = 16  # a scale, such as a rating, keeps its steps
 FEWEST_RANGES, MOST_RANGES = 4, 12
 
 
-def gather(encoder: Encoder, counts: Floats) -> States:
-    """The states of a column with these counts of its codes. The empty cell stays by itself."""
+def gather(encoder: Encoder, counts: Floats, uses: Floats | None = None) -> States:
+    """The states of a column with these counts of its codes. The empty cell stays by itself.
+
+    `uses` counts the codes once for each row that points at theirs: a catalogue's category may be
+    rare in the catalogue, and yet be what most people choose.
+    """
     seen = counts > 0
     groups: Ints = np.arange(encoder.size)
     if isinstance(encoder, Bins):
         groups = _ranges(encoder, counts)
         seen[1:] = seen[1:].any()  # a value between those that were seen is no stranger
     elif isinstance(encoder, Categories) and seen.sum() > MOST_CATEGORIES:
-        groups = np.array(encoder.groups) if encoder.groups else _commonest(counts)
+        if uses is not None and uses.any():
+            groups = _commonest(uses + counts)
+        else:
+            groups = np.array(encoder.groups) if encoder.groups else _commonest(counts)
     of_code = np.full(encoder.size, UNSEEN)
     of_code[seen] = np.unique(groups[seen], return_inverse=True)[1]
     shares = np.zeros(encoder.size)

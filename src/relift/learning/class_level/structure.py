@@ -65,11 +65,23 @@ def learn_and_join(precounts: Precounts, lattice: Lattice, rules: Rules) -> list
             if term.link in links or (len(term.arguments) == 1 and term.arguments[0] in variables)
         ]
         counted = _counted(nodes, below)
-        positive = precounts.load(variables, links, counted)
+        used_by = None if links else _largest_link(precounts.counter, lattice, variables[0])
+        positive = precounts.load(variables, links, counted, used_by)
         start = _inherited(precounts, nodes, below, {*counted, *links}, rules)
         point = Point(variables, links, start)
         points.append(_searched(precounts, positive, point, below, counted, rules))
     return points
+
+
+def _largest_link(counter: PatternCounter, lattice: Lattice, variable: Variable) -> Node | None:
+    """The link to a variable that has the most rows, if those outnumber the variable's."""
+    rows = {
+        link: counter.rows(link.functor.table)
+        for link in lattice.terms
+        if link.is_link and variable in link.arguments
+    }
+    larger = (link for link in rows if rows[link] > counter.rows(variable.table))
+    return max(larger, key=rows.__getitem__, default=None)
 
 
 def _counted(nodes: Sequence[Node], below: Sequence[Point]) -> list[Node]:
