@@ -1,6 +1,7 @@
 """What a user can be told."""
 
 import difflib
+import sys
 import warnings
 from collections.abc import Iterable
 
@@ -14,7 +15,11 @@ class ReliftWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, ReliftWarning, stacklevel=2)
+    """Warn in the name of the first caller outside Relift."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("relift."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ReliftWarning, stacklevel=level)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -8,6 +8,7 @@ from support.schemas import keyed, link
 import relift
 from relift.learning.generative.fitting import Fit, Grouping
 from relift.model.terms import Term
+from relift.sampling import population
 
 PEOPLE = 3000
 SCHEMA = {
@@ -158,3 +159,41 @@ def test_proportional_fitting_recovers_a_log_linear_family():
     for _ in range(20):
         fit.sweep()
     np.testing.assert_allclose(fit.conditional().probabilities([a, b], 4000), truth, atol=1e-4)
+
+
+def test_a_declared_function_holds_across_chunks_although_the_data_is_dirty(monkeypatch):
+    rng = np.random.default_rng(3)
+    ward = rng.integers(8, size=600)
+    wing = np.where(rng.random(600) < 0.1, rng.integers(4, size=600), ward // 2)
+    rows = pd.DataFrame({"wing": np.array(list("NESW"))[wing], "ward": [f"W{n}" for n in ward]})
+    schema = {"tables": {"t": keyed("", columns={"wing": {"fixed_by": "ward"}})}}
+    model = relift.learn(relift.connect({"t": rows}, schema))
+    monkeypatch.setattr(population, "CHUNK_ROWS", 200)
+    pairs = set(model.sample().to_pandas()["t"].itertuples(index=False))
+    assert pairs == {("NESW"[n // 2], f"W{n}") for n in range(8)}
+
+
+def test_what_all_siblings_share_stays_shared():
+    rng = np.random.default_rng(4)
+    owner = rng.integers(200, size=800)
+    tables = {
+        "people": pd.DataFrame({"id": range(200)}),
+        "orders": pd.DataFrame({"id": owner, "postage": rng.random(200).round(3)[owner]}),
+    }
+    schema = {"tables": {"people": keyed("id"), "orders": keyed("", link("id", "people"))}}
+    orders = relift.learn(relift.connect(tables, schema)).sample().to_pandas()["orders"]
+    assert orders.groupby("id").postage.nunique().max() == 1
+    assert orders.postage.nunique() > 120
+
+
+@pytest.mark.parametrize("key", ["", "kind line"])
+def test_no_rows_are_lost_with_the_one_parent_that_holds_most(key):
+    kind = np.repeat([0, 1, 2, 3], [900, 40, 30, 30])
+    rows = pd.DataFrame({"kind": kind, "line": pd.Series(kind).groupby(kind).cumcount() + 1})
+    schema = {"tables": {"kinds": keyed("kind"), "rows": keyed(key, link("kind", "kinds"))}}
+    model = relift.learn(
+        relift.connect({"kinds": pd.DataFrame({"kind": range(200)}), "rows": rows}, schema)
+    )
+    assert [len(model.sample(0.1, seed)["rows"]) for seed in range(6)] == pytest.approx(
+        [100] * 6, rel=0.5
+    )

@@ -55,12 +55,11 @@ def show(
 
 
 def _print_table(name: str, table: dict[str, Any]) -> None:
+    heading = f"{name}: {table['rows']:,} {'row' if table['rows'] == 1 else 'rows'}"
     if table["public"]:
-        _say(f"{name}: {table['rows']:,} rows, public")
+        _say(f"{heading}, public")
         return
-    _say(
-        f"{name}: {table['rows']:,} rows" + (f", under {table['owner']}" if table["owner"] else "")
-    )
+    _say(heading + (f", under {table['owner']}" if table["owner"] else ""))
     terms = list(dict.fromkeys([*table["families"], *table["columns"]]))
     kinds = {term: _kind(table["columns"].get(term)) for term in terms}
     widths = [min(32, max(map(len, texts), default=0)) for texts in (terms, kinds.values())]

@@ -98,6 +98,7 @@ class ColumnPlan(Struct, frozen=True, omit_defaults=True):
     orders: tuple[Order, ...] = ()
     never: tuple[tuple[Condition, ...], ...] = ()
     fixed: Fixed | None = None
+    function_of: Reach | None = None  # rows that agree there get one value, whichever is drawn
 
     @property
     def term(self) -> Term:

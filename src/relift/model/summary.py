@@ -68,6 +68,10 @@ def _encoder(encoder: Encoder) -> dict[str, Any]:
     return {"kind": encoder.style, "placeholder": True}
 
 
+def _value(value: str | float | None) -> str:
+    return "empty" if value is None else repr(value) if isinstance(value, str) else f"{value:.15g}"
+
+
 def _rules(blueprint: Blueprint, table: str, column: ColumnPlan) -> list[str]:
     def name(term: Term) -> str:
         return describe(blueprint, table, term)
@@ -75,9 +79,12 @@ def _rules(blueprint: Blueprint, table: str, column: ColumnPlan) -> list[str]:
     rules = [f"{column.name} {order.operator} {name(order.other)}" for order in column.orders]
     if column.fixed:
         rules.append(f"{column.name} is fixed by {name(column.fixed.by)}")
+    if reach := column.function_of:
+        fixer = reach.column or f"its row of {blueprint.links[reach.links[0]].parent}"
+        rules.append(f"{column.name} is fixed by {fixer}")
     for conditions in column.never:
         parts = (
-            f"{name(c.term)} {c.operator} {' or '.join(map(repr, c.values))}" for c in conditions
+            f"{name(c.term)} {c.operator} {' or '.join(map(_value, c.values))}" for c in conditions
         )
         rules.append("never " + ", ".join(parts))
     return rules

@@ -11,13 +11,12 @@ from numpy.random import Generator
 
 from relift.model.conditionals import Conditional, SparseTable
 from relift.model.terms import PREVIOUS, SIBLINGS, Term
-from relift.sampling.frame import NO_ROW, Frame, sibling_rows
+from relift.sampling.frame import BLOCK, LONGEST_CHAIN, NO_ROW, Frame, sibling_rows
 from relift.tables.arrays import Floats, Ints
 
 GOLDEN = np.uint32(2_654_435_769)  # 2^32 over the golden ratio: its multiples spread most evenly
-BLOCK = 4096  # rows whose weights fit in the processor's cache
 STRATA = 1 << 16  # up to here NumPy sorts in linear time
-LONGEST_CHAIN = 512  # a longer run of siblings is drawn as several that branch off here
+PLENTY = 250_000  # rows, whose sampling noise is too small to be worth a sort
 SMALLEST_TOTAL = 1e-30
 
 
@@ -52,17 +51,22 @@ def draw(
     if isinstance(conditional, SparseTable):
         return _draw_sparse(conditional, [frame[p] for p in conditional.parents], len(frame), rng)
     if not conditional.parents:
-        return rng.permutation(allocate(conditional.prior, len(frame), rng))
+        shuffled = allocate(conditional.prior, len(frame), rng).astype(np.intp)
+        rng.shuffle(shuffled)  # faster on whole words than on smaller integers
+        return shuffled
     factors = dict(zip(conditional.parents, conditional.factors, strict=True))
     chained = [p for step in SIBLINGS if in_turn and (p := term.via(step)) in factors]
     given = {parent: frame[parent] for parent in factors if parent not in chained}
     fixed = [(factors[parent], codes) for parent, codes in given.items()]
-    points = spread(_strata(fixed, len(frame)), rng)
+    if len(frame) < PLENTY:
+        points = spread(_strata(fixed, len(frame)), rng)
+    else:
+        points = rng.random(len(frame), np.float32)
     merged = _merged(conditional.prior, fixed, len(frame))
     for parent in chained:
         given[parent] = np.empty(len(frame), np.int32)
         merged.append((factors[parent].astype(np.float32), given[parent]))
-    codes = np.empty(len(frame) + 1, np.int32)
+    codes = np.empty(len(frame) + 1, np.intp)
     codes[NO_ROW] = frame.size(term.via(PREVIOUS)) - 1
 
     def choose(rows: Ints | slice) -> None:
@@ -78,8 +82,7 @@ def draw(
 
     with np.errstate(over="ignore", invalid="ignore"):
         if chained:
-            for rows in _waves(frame.position):
-                position = frame.position[rows]
+            for rows, position in frame.waves:
                 for parent in chained:
                     before = sibling_rows(parent.path[0], rows, position)
                     if parent.path[0] == PREVIOUS and position[0] >= LONGEST_CHAIN:
@@ -111,13 +114,6 @@ def _pick(running: Floats, points: Floats) -> Ints:
     passed = running[:-1] <= (points * np.float32(1 - 1e-6)) * running[-1]
     chosen: Ints = passed.sum(axis=0, dtype=np.uint8 if len(running) < 256 else np.int32)
     return chosen
-
-
-def _waves(position: Ints) -> list[Ints]:
-    """Blocks of rows that can be drawn together, each after the siblings that it sees."""
-    wave = np.minimum(position, LONGEST_CHAIN + position % LONGEST_CHAIN).astype(np.uint16)
-    waves = np.split(np.argsort(wave, kind="stable"), np.cumsum(np.bincount(wave))[:-1])
-    return [rows[at : at + BLOCK] for rows in waves for at in range(0, len(rows), BLOCK)]
 
 
 def _strata(parents: Sequence[tuple[Floats, Ints]], rows: int) -> Ints:

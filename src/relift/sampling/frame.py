@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from relift.model.terms import POSITION, POSITION_EDGES, ROW, Step, Term
 from relift.tables.arrays import Floats, Ints, Mask
 
 NO_ROW = -1
+BLOCK = 4096  # rows whose weights fit in the processor's cache
+LONGEST_CHAIN = 512  # a longer run of siblings is drawn as several that branch off here
 
 
 @dataclass(eq=False)
@@ -38,6 +41,19 @@ class Frame:
     def __len__(self) -> int:
         return len(self.position)
 
+    @cached_property
+    def waves(self) -> list[tuple[Ints, Ints]]:
+        """Blocks of rows, with their positions, that can be drawn once those before them are."""
+        wave = np.minimum(self.position, LONGEST_CHAIN + self.position % LONGEST_CHAIN)
+        order = np.argsort(wave.astype(np.uint16), kind="stable")
+        waves = np.split(order, np.cumsum(np.bincount(wave))[:-1])
+        blocks = (rows[at : at + BLOCK] for rows in waves for at in range(0, len(rows), BLOCK))
+        return [(rows, self.position[rows]) for rows in blocks]
+
+    @cached_property
+    def _position_codes(self) -> Ints:
+        return np.searchsorted(POSITION_EDGES, self.position, side="right").astype(np.uint8)
+
     def size(self, term: Term) -> int:
         return self.blueprint.size(self.table, term)
 
@@ -48,7 +64,11 @@ class Frame:
         if term in self.codes:
             return self.codes[term]
         if term == POSITION:
-            return np.searchsorted(POSITION_EDGES, self.position, side="right")
+            return self._position_codes
+        if term.path[0].way == "parent":
+            parent, rows = self.parents[term.path[0].link], self.parent_rows[term.path[0].link]
+            if rows.min(initial=0) != NO_ROW:
+                return parent.at(term.onward, rows)
         return self.at(term, np.arange(len(self)))
 
     def at(self, term: Term, rows: Ints) -> Ints:
@@ -56,7 +76,7 @@ class Frame:
         if term in self.codes:
             return self.codes[term].take(rows)
         if term == POSITION:
-            return np.searchsorted(POSITION_EDGES, self.position[rows], side="right")
+            return self._position_codes.take(rows)
         onward = term.onward
         frame, reached = self._step(term, rows)
         there = reached != NO_ROW

@@ -1,5 +1,6 @@
 """Walk a blueprint, and generate every table's rows as codes."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -11,6 +12,7 @@ from relift.model.conditionals import Conditional
 from relift.model.terms import COHORT, Step, Term
 from relift.sampling.draws import allocate, draw, spread
 from relift.sampling.frame import NO_ROW, Frame, concatenated, ranks
+from relift.sampling.functions import Functions
 from relift.sampling.links import FarEnd
 from relift.sampling.values import draw_column
 from relift.tables.arrays import Ints, Mask
@@ -43,6 +45,7 @@ class Population:
     ) -> None:
         self._blueprint, self._conditional_of, self._rng = blueprint, conditional_of, rng
         self._scale, self._particles = scale, particles
+        self._functions = Functions()
         self._keep_all = keep_all or particles is not None
         self.frames = {c.name: Frame.of_catalogue(blueprint, c) for c in blueprint.catalogues}
 
@@ -106,6 +109,7 @@ class Population:
             failed |= end.attach(chunk) & (not end.far.optional)
         for column in plan.columns:
             failed |= draw_column(chunk, column, self._conditional_of, self._rng)
+            self._functions.impose(chunk, column)
         return failed
 
     def _draw(self, frame: Frame, term: Term) -> None:
@@ -206,6 +210,12 @@ def _calibrate(degrees: Ints, codes: Ints, degree: Degree, total: int, rng: Gene
     _move(degrees, lows[codes], highs[codes], total, rng)
     if abs(degrees.sum() - total) > FAR_OFF * total:
         _move(degrees, np.minimum(degrees, 1), np.minimum(2 * degrees, highs.max()), total, rng)
+    if degrees.sum() < total / 2 and degree.most > 1 and len(degrees):
+        # The few parents that hold most of the rows were not drawn, so others stand in for them.
+        heavy = rng.permutation(len(degrees))[: math.ceil((total - degrees.sum()) / degree.most)]
+        most = degrees.copy()
+        most[heavy] = int(degree.most)
+        _move(degrees, degrees, most, total, rng)
 
 
 def _move(degrees: Ints, least: Ints, most: Ints, total: int, rng: Generator) -> None:

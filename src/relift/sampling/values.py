@@ -31,7 +31,7 @@ def draw_column(
     conditionals = {}
     for term in column.terms:
         conditionals[term] = conditional_of(frame, term)
-        frame[term] = draw(conditionals[term], frame, term, rng)
+        frame[term] = _codes(frame, column, term, conditionals[term], rng)
     everyone = np.arange(len(frame))
     if isinstance(column.encoder, Bins):
         frame.quantities[column.name] = np.empty(len(frame))
@@ -60,6 +60,20 @@ def draw_column(
     return broken
 
 
+def _codes(
+    frame: Frame, column: ColumnPlan, term: Term, conditional: Conditional, rng: Generator
+) -> Ints:
+    """Where an anchor and a gap will give nearly every value, only the other rows draw a bin."""
+    if term == column.term and column.gap and column.gap.anchor.path != (PREVIOUS,):
+        anchors = frame.quantity(column.gap.anchor, np.arange(len(frame)))
+        rows = np.flatnonzero((frame[Term("gap", column.name)] == EMPTY) | np.isnan(anchors))
+        if len(rows) < len(frame) // 10:
+            frame[term] = np.full(len(frame), EMPTY)
+            frame[term][rows] = redraw(conditional, frame, rows, rng)
+            return frame[term]
+    return draw(conditional, frame, term, rng)
+
+
 def holds(frame: Frame, condition: Condition) -> Mask:
     """An empty cell, and a row that is not there, equal the empty cell and nothing else."""
     if condition.operator == "!=":
@@ -80,7 +94,9 @@ def _set_quantities(
     frame: Frame, column: ColumnPlan, bins: Bins, rows: Ints, rng: Generator
 ) -> None:
     codes = frame[column.term][rows]
-    values = bins.draw(codes, _points(codes, bins, rng))
+    values = np.full(len(rows), np.nan)
+    if codes.any():
+        values = bins.draw(codes, _points(codes, bins, rng))
     replaced = None
     if column.gap and column.gap.anchor.path != (PREVIOUS,):
         gaps = frame[Term("gap", column.name)][rows]

@@ -5,9 +5,11 @@ from typing import Literal
 from msgspec import structs
 
 from relift.counting.row_formulas import RowColumn, RowComparison, row_formula
+from relift.database.schema import Table
+from relift.encoding.encoders import Placeholder
 from relift.errors import ReliftError
 from relift.learning.generative.rules import comparable
-from relift.model.blueprint import Blueprint, Order, TablePlan
+from relift.model.blueprint import Blueprint, ColumnPlan, Order, Reach, TablePlan
 from relift.model.terms import Step, Term
 from relift.sampling.given import condition_of
 
@@ -19,6 +21,7 @@ def with_declared_rules(blueprint: Blueprint) -> Blueprint:
     plans = []
     for plan in blueprint.tables:
         table = blueprint.schema.table(plan.name)
+        plan = _with_functions(table, plan)
         for add, texts in ((_with_order, table.rules), (_with_never, table.never)):
             for text in texts:
                 try:
@@ -27,6 +30,25 @@ def with_declared_rules(blueprint: Blueprint) -> Blueprint:
                     raise ReliftError(f"In a rule of table '{plan.name}': {error}") from error
         plans.append(plan)
     return structs.replace(blueprint, tables=tuple(plans))
+
+
+def _with_functions(table: Table, plan: TablePlan) -> TablePlan:
+    """Draw each column after the one that it is declared `fixed_by`."""
+    columns = {column.name: column for column in plan.columns}
+    ordered: dict[str, ColumnPlan] = {}
+
+    def place(name: str, waiting: frozenset[str]) -> None:
+        fixer, column = table.column(name).declared.fixed_by, columns[name]
+        made_up = fixer in columns and isinstance(columns[fixer].encoder, Placeholder)
+        if fixer and fixer not in waiting and not made_up:
+            if fixer in columns:
+                place(fixer, waiting | {name})
+            column = structs.replace(column, function_of=Reach((), fixer))
+        ordered.setdefault(name, column)
+
+    for name in columns:
+        place(name, frozenset({name}))
+    return structs.replace(plan, columns=tuple(ordered.values()))
 
 
 def _with_order(

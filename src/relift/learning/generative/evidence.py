@@ -12,7 +12,8 @@ from relift.model.terms import Term
 from relift.tables.arrays import Ints
 
 LARGEST_DENSE = 1 << 20
-COARSE_PARENTS_OF_FINE = 12
+FEWEST_PARENTS_OF_FINE = 12
+CODES_OF_FINE = 10_000  # over all of its tables
 Key = tuple[str, Term, Term]
 
 
@@ -20,7 +21,8 @@ def parents_of(blueprint: Blueprint, slot: Slot) -> tuple[Term, ...]:
     if not is_fine(blueprint, slot.table, slot.term):
         return (*slot.candidates, *slot.fine)
     nearest = [term for term in slot.candidates if term not in slot.required]
-    return (*nearest[-COARSE_PARENTS_OF_FINE:], *slot.fine)
+    most = max(FEWEST_PARENTS_OF_FINE, CODES_OF_FINE // blueprint.size(slot.table, slot.term))
+    return (*nearest[-most:], *slot.fine)
 
 
 class Evidence:

@@ -59,6 +59,7 @@ def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
     progress.report("Counting", 5, STAGES)
     blueprint = rules.find_orders(counter, blueprint, samples, searched, evidence)
     blueprint = rules.find_fixed(counter, blueprint, samples, searched, evidence)
+    blueprint = rules.find_constant(counter, blueprint, samples, evidence)
     blueprint = _with_telling_wishes(blueprint, searched, evidence)
     progress.report("Counting", STAGES, STAGES)
 

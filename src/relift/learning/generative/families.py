@@ -23,13 +23,16 @@ FITTED = (SEARCHED, 24_000)
 SHORTLIST = 24
 ROUNDS = (2, 4, 8)  # how many parents each round of the search may add
 FEW_VALUES = 6  # such a term is cheap to fit, and gets twice the candidates and a round more
-LEAST_DEVIANCE = 0.5  # for each degree of freedom
+# The deviance that a parent needs for each degree of freedom, of which chance gives 1. In a small
+# table a weak dependence hides below that, and the table is cheap; a large one would only be slower.
+LEAST_DEVIANCE = {10_000: 0.5, 100_000: 1.5}
 RANK_PENALTY = 1.5
 SWEEPS = (1.3, 1.3, 1.0)
 CHAIN_ROUNDS = 3
 BOOST = 1.3
 CAUTION = 0.3  # rows
 NEVER = 6.0  # an empty cell is a rule if independence would have put so many rows there
+MANY_CELLS = 40  # a smaller table has too little noise to tell rows by
 MOST_RULES = 8
 MOST_GROUPINGS = 96
 
@@ -97,6 +100,7 @@ class _Search:
         self._slot, self._particles, self._family_sizes = slot, particles, family_sizes
         marginal = evidence.marginal(slot.table, slot.term)
         self._prior = marginal / marginal.sum()
+        self._least = np.interp(marginal.sum(), *zip(*LEAST_DEVIANCE.items(), strict=True))
         self._caution = CAUTION / min(marginal.sum(), FITTED[1])
         self._tables = {
             p: evidence.pair(slot.table, p, slot.term) for p in (*slot.candidates, *slot.fine)
@@ -111,12 +115,13 @@ class _Search:
         others = [parent for parent in self._tables if parent not in siblings]
         ranked = self._ranked(others, fitted=False)
         fixing = [parent for parent in ranked[:SHORTLIST] if _fixes(self._tables[parent])][:1]
-        for parent in dict.fromkeys((*fixing, *slot.required)):
+        fixed = [] if fixing else [p for p in others if _fixes(self._tables[p].T)][:MOST_RULES]
+        for parent in dict.fromkeys((*fixing, *slot.required, *fixed)):
             self._add(parent, strict=True)
         if fixing:
             return fit
         # A parent may tell nothing alone, and much beside another.
-        shortlist = list(dict.fromkeys(ranked + others if cheap and ranked else ranked))
+        shortlist = list(dict.fromkeys(ranked + others if cheap and self._least < 1 else ranked))
         shortlist = shortlist[: SHORTLIST * (1 + cheap)]
         for most in (*ROUNDS, *ROUNDS[-2:-1] * cheap):
             waiting = [parent for parent in shortlist if parent not in fit.parents]
@@ -155,7 +160,7 @@ class _Search:
             else:
                 gain, freedom = deviance(counts, foreseen * counts.sum(axis=1, keepdims=True))
             freedom *= self._repeats(parent) ** 0.5  # siblings are neither equal nor independent
-            if gain > LEAST_DEVIANCE * freedom:
+            if gain > self._least * freedom:
                 merits[parent] = gain - RANK_PENALTY * freedom
         return sorted(merits, key=lambda parent: -merits[parent])
 
@@ -174,12 +179,7 @@ class _Search:
         table: Floats = counts.astype(np.float64)
         if not strict and parent in self._slot.fine:
             table = backed_off(counts, foreseen)
-        elif (
-            not strict
-            and not parent.path
-            and not self._slot.term.path
-            and parent.kind != "position"
-        ):
+        elif not strict and counts.size > MANY_CELLS and _are_columns(parent, self._slot.term):
             ordered = self._is_ordered(parent) and self._is_ordered(self._slot.term)
             table = denoised(counts, foreseen, ordered=ordered)
         table = np.where(seen, table * allowed, foreseen)
@@ -188,13 +188,8 @@ class _Search:
         self._fit.add(parent, self._by(parent), conditional, foreseen, allowed, caution)
 
     def _is_ordered(self, term: Term) -> bool:
-        blueprint, table = self._particles.frame.blueprint, self._slot.table
-        binned = term.kind == "column" and isinstance(
-            blueprint.column_of(table, term).encoder, Bins
-        )
-        return (binned or term.kind in ("degree", "gap")) and blueprint.size(
-            table, term
-        ) > FEW_VALUES
+        encoder = self._particles.frame.blueprint.column_of(self._slot.table, term).encoder
+        return isinstance(encoder, Bins) and encoder.size > FEW_VALUES
 
     def _forbid(self, parents: Sequence[Term]) -> None:
         """Take further parents for their zeros alone, where the fit would break them."""
@@ -229,6 +224,10 @@ class _Search:
                 return
             if settled < CHAIN_ROUNDS:
                 fit.sweep(BOOST)
+
+
+def _are_columns(*terms: Term) -> bool:
+    return all(term.kind in ("column", "group") and not term.path for term in terms)
 
 
 def _fixes(counts: Ints) -> bool:

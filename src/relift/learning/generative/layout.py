@@ -146,12 +146,17 @@ def _choose_owner(
     schema: Schema, links: list[Link], late: set[Link], usage: Mapping[str, Usage]
 ) -> Link | None:
     private = [k for k in links if not schema.table(k.parent).public and usage[k.name].share > 0]
+    key = set(schema.table(links[0].child).primary_key if links else ())
+    # Under a few huge families, such as those of a status, a table's size would be left to chance.
+    private = [
+        k for k in private if usage[k.name].mean_degree <= LARGEST_FAMILY or key & set(k.columns)
+    ]
     common = [link for link in private if usage[link.name].share >= MOSTLY]
     ancestors = {p[-1].parent for link in common for p in paths(schema, link.parent, late) if p}
     foreign = {column for link in links for column in link.columns}
 
     def merit(link: Link) -> tuple[float, ...]:
-        key, used = set(schema.table(link.child).primary_key), usage[link.name]
+        used = usage[link.name]
         return (
             key == set(link.columns),
             set(link.columns) < key and not key <= foreign,  # the rest is a number within it

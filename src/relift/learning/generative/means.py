@@ -17,7 +17,7 @@ from relift.learning.generative.lattice import far_terms, own_terms
 from relift.learning.generative.survey import thinned
 from relift.learning.generative.translation import Translator
 from relift.model.blueprint import Blueprint, TablePlan
-from relift.model.terms import Step, Term
+from relift.model.terms import PREVIOUS, Step, Term
 
 SEARCH_ROWS = 50_000  # children
 MOST_SEARCHED = 32
@@ -55,7 +55,8 @@ def _alike(
     sizes: Mapping[str, int],
 ) -> tuple[Term, ...]:
     owned = link.name == plan.owner
-    terms = [*own_terms(blueprint, plan.name)]
+    anchored = {c.term for c in plan.columns if c.gap and c.gap.anchor.path != (PREVIOUS,)}
+    terms = [term for term in own_terms(blueprint, plan.name) if term not in anchored]
     if owned:
         terms += [
             t

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from msgspec import structs
 
-from relift.counting.expressions import Bin, apply
+from relift.counting.expressions import Bin, apply, flag
 from relift.counting.query import Counter, CountQuery, Rows
 from relift.encoding.encoders import Bins
 from relift.encoding.notation import SECONDS_PER_DAY, Notation
@@ -16,7 +16,7 @@ from relift.learning.generative.lattice import Slot
 from relift.learning.generative.scores import independent, is_function
 from relift.learning.generative.survey import thinned
 from relift.learning.generative.translation import Translator
-from relift.model.blueprint import Blueprint, ColumnPlan, Fixed, Gap, Order, TablePlan
+from relift.model.blueprint import Blueprint, ColumnPlan, Fixed, Gap, Order, Reach, TablePlan
 from relift.model.terms import PREVIOUS, Step, Term
 from relift.tables.arrays import Floats, Ints
 
@@ -160,7 +160,8 @@ def find_orders(
             if below + equal + above >= FEWEST_ROWS:
                 operators += [] if below else [">" if strict else ">="]
                 operators += [] if above else ["<" if strict else "<="]
-            orders += [Order(operator, other) for operator in operators]
+            declared = {order.operator[0] for order in column.orders if order.other == other}
+            orders += [Order(sign, other) for sign in operators if sign[0] not in declared]
         return structs.replace(column, orders=tuple(dict.fromkeys(orders)))
 
     return with_each_column(blueprint, ordered)
@@ -191,6 +192,35 @@ def _extents(bins: Bins) -> tuple[Floats, Floats]:
     if bins.notation.kind == "date":
         return low * SECONDS_PER_DAY, (high + 1) * SECONDS_PER_DAY - 1
     return low, high
+
+
+def find_constant(
+    counter: Counter, blueprint: Blueprint, samples: Mapping[str, Rows], evidence: Evidence
+) -> Blueprint:
+    """Find the columns in which all siblings have the very same value."""
+    translator = Translator(blueprint)
+
+    def constant(plan: TablePlan, column: ColumnPlan) -> ColumnPlan:
+        previous = column.coarse.via(PREVIOUS)
+        if (
+            not plan.owner
+            or column.function_of
+            or not evidence.has(plan.name, previous, column.coarse)
+        ):
+            return column
+        counts = evidence.pair(plan.name, previous, column.coarse)[:-1]
+        if not FEWEST_ROWS <= np.trace(counts) == counts.sum() or np.count_nonzero(counts) < 2:
+            return column
+        value = translator.quantity if isinstance(column.encoder, Bins) else translator.code
+        own, before = value(plan.name, column.term), value(plan.name, column.term.via(PREVIOUS))
+        differs = apply(
+            "and", apply(">", translator.position(plan.name), 0), apply("!=", own, before)
+        )
+        if counter.tabulate([CountQuery(samples[plan.name], (flag(differs),), (2,))])[0][1]:
+            return column
+        return structs.replace(column, function_of=Reach((plan.owner,)))
+
+    return with_each_column(blueprint, constant)
 
 
 def find_fixed(

@@ -25,9 +25,8 @@ def fit_tail(blueprint: Blueprint, slot: Slot, evidence: Evidence) -> SparseTabl
     for parent in parents_of(blueprint, slot):
         parents, codes, counts = evidence.cells(slot.table, parent, slot.term)
         contexts = parents.astype(np.int64) * (groups.max() + 1) + groups[codes]
-        tied = parent in slot.fine and (  # a code and its label must stay together
-            is_function(parents, codes, counts) or is_function(codes, parents, counts)
-        )
+        # A code and its label must stay together.
+        tied = is_function(parents, codes, counts) or is_function(codes, parents, counts)
         merit = tied, held_out_gain(contexts, counts, within[codes])
         if merit > best_merit:
             cells = np.column_stack([groups[codes], parents, codes]).astype(np.int32)
