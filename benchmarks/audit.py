@@ -32,6 +32,7 @@ from relift.privacy.units import units_of
 
 PRIVACY = relift.Privacy(epsilon=1, protect="people")
 RHO = rho_of(PRIVACY.epsilon, PRIVACY.delta / 2)
+BOUND = 3
 RISK = 0.01  # that a bound is wrong
 WHY = Purpose("audit", "audit")
 WARD = CountQuery(Rows("visits"), (Lookup(Cell("ward"), ("usual", "odd")),), (2,))
@@ -48,9 +49,9 @@ SCHEMA = {
 
 
 def neighbour(with_target):
-    """Twenty people of one usual visit each, and a target with 5,000 odd ones."""
+    """Twenty people of one usual visit each, and a target with as many odd ones as can count."""
     people = list(range(20 + with_target))
-    visitors = people[:20] + [20] * 5000 * with_target
+    visitors = people[:20] + [20] * BOUND * bounds.FULL_WEIGHT * with_target
     wards = ["odd" if person == 20 else "usual" for person in visitors]
     tables = {
         "people": pa.table({"id": people}),
@@ -60,7 +61,7 @@ def neighbour(with_target):
 
 
 def counts(counter):
-    return counter.measure([WARD], [RHO], 3, WHY)[0].counts[1]
+    return counter.measure([WARD], [RHO], BOUND, WHY)[0].counts[1]
 
 
 def threshold(counter):
@@ -72,7 +73,7 @@ def selection(counter):
     """The target raises the first candidate's error, and lowers the second's."""
     predictions = ([1.0, 0.0], [0.0, 1.0])
     candidates = [Candidate(WARD, np.array(p), 40 * i, 1, i) for i, p in enumerate(predictions)]
-    return counter.select(candidates, 1, RHO, 3, WHY) == [0]
+    return counter.select(candidates, 1, RHO, BOUND, WHY) == [0]
 
 
 def one_mechanism(attack):
@@ -90,7 +91,7 @@ def whole_run(source, count):
 
 
 def lower_bound(absent, present, risk):
-    """From guesses that the target is there, or their negation: ln((true rate − δ) / false rate)."""
+    """ln((true rate − δ) / false rate), of guessing that the target is there or is not."""
 
     def one_way(hits, false_alarms, count):
         least = beta.ppf(risk / 4, hits, count - hits + 1) if hits else 0

@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+from support.brute_force import embedded
 
 from relift.counting.counter import SqlCounter
 from relift.database.schema import Column, Link, Schema, Table
@@ -10,7 +11,6 @@ from relift.privacy.budget import Privacy
 from relift.privacy.counter import PrivateCounter
 from relift.privacy.mechanisms import Account
 from relift.privacy.units import units_of
-from support.brute_force import embedded
 
 
 def table(name, columns, key=(), links=()):

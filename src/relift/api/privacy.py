@@ -5,8 +5,8 @@ from pathlib import Path
 from relift.counting.counter import SqlCounter
 from relift.database.engine import Source
 from relift.errors import ReliftError
-from relift.learning.private.learner import learn_private
 from relift.learning.private.declarations import check_declarations
+from relift.learning.private.learner import learn_private
 from relift.learning.private.plan import Plan, plan_of
 from relift.learning.private.split import Split
 from relift.model.generative import Generative
@@ -20,7 +20,7 @@ from relift.privacy.units import units_of
 
 
 def learn_privately(source: Source, privacy: Privacy, seed: int) -> tuple[Generative, Ledger]:
-    """The source must have passed `integrity.check`: the guarantee needs keys that do not repeat."""
+    """The source must have passed `integrity.check`: the guarantee needs unambiguous keys."""
     split = _split(source, privacy)
     account = Account(split.rho, split.threshold_delta)
     counter = PrivateCounter(SqlCounter(source), split.units, account)

@@ -63,7 +63,7 @@ def all_of(*conditions: Expression | None) -> Expression | None:
 
 
 def rank(units: Units, table: str) -> Expression:
-    """A row's place in its unit. It breaks ties, which an engine breaks by where rows are stored."""
+    """A row's place in its unit. It breaks the ties that an engine would break by storage."""
     return Siblings("position", units.identity(table), units.all_cells(table))
 
 

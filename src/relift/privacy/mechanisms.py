@@ -82,7 +82,7 @@ class Account:
         )
 
     def best(self, scores: Sequence[int], sensitivity: int, rho: float, purpose: Purpose) -> int:
-        """The index of a high score, by the exponential mechanism. Each moves by the sensitivity."""
+        """The index of a high score, by the exponential mechanism, for an L∞ sensitivity."""
         scale = MARGIN * sensitivity / math.sqrt(2 * rho)
         mechanism = measurements.make_noisy_max(
             _integers(),

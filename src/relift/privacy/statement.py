@@ -1,4 +1,4 @@
-"""The privacy statement, to be published with a model or its data. It holds released values only."""
+"""The privacy statement, to be published with a model or its data. It holds only releases."""
 
 import math
 import re
@@ -50,11 +50,12 @@ def statement(ledger: Ledger) -> str:
         f"**ε = {ledger.epsilon:g}** and **δ = {ledger.delta:g}**, for adding or removing one unit.",
         "",
         f"- **Unit:** {_text(unit)}.",
-        f"- **Account:** {len(ledger.releases)} releases spent ρ = {rho:.6g} of {ledger.rho:.6g} in "
-        f"zero-concentrated differential privacy. Thresholds spent δ = {delta:.3g}, and the rest of "
-        "δ converts ρ to ε. All noise was drawn by OpenDP.",
-        "- **Not covered:** the public inputs below; other releases from the same people; a person "
-        "who appears as several units; and the warnings, errors and reports that the steward saw.",
+        f"- **Account:** {len(ledger.releases)} releases spent ρ = {rho:.6g} of {ledger.rho:.6g} "
+        f"in zero-concentrated differential privacy. Thresholds spent δ = {delta:.3g}, and the "
+        "rest of δ converts ρ to ε. All noise was drawn by OpenDP.",
+        "- **Not covered:** the public inputs below; other releases from the same people; a "
+        "person who appears as several units; and the warnings, errors and reports that the "
+        "steward saw.",
         "",
         "## Public inputs",
         "",
@@ -81,8 +82,12 @@ def statement(ledger: Ledger) -> str:
         *_table(
             ("Stage", "What", "Mechanism", "Sensitivity", "Scale", "ρ", "δ"),
             [
-                (r.stage, r.what, MECHANISMS[r.mechanism])
-                + tuple(f"{number:.6g}" for number in (r.sensitivity, r.scale, r.rho, r.delta))
+                (
+                    r.stage,
+                    r.what,
+                    MECHANISMS[r.mechanism],
+                    *(f"{number:.6g}" for number in (r.sensitivity, r.scale, r.rho, r.delta)),
+                )
                 for r in ledger.releases
             ],
         ),

@@ -1,5 +1,6 @@
 """The unit of privacy: one row of the protected table, with every row that reaches it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
@@ -50,7 +51,7 @@ class Units:
         return set(key) <= set(links[0].columns) and self.is_single(links[0].parent)
 
     def keys(self, table: str) -> frozenset[str]:
-        """The key columns. Part of a composite key that nothing refers to is a value, as a date is."""
+        """The key columns. A part of a composite key that nothing refers to is a value."""
         found = self.schema.table(table)
         return frozenset(found.primary_key if len(found.primary_key) == 1 else ()).union(
             *(link.columns for link in found.links),
@@ -92,7 +93,7 @@ def _known(value: Expression) -> Expression:
     return apply("not", apply("is_null", value))
 
 
-def _any(conditions: list[Expression]) -> Expression:
+def _any(conditions: Sequence[Expression]) -> Expression:
     return conditions[0] if len(conditions) == 1 else apply("or", *conditions)
 
 

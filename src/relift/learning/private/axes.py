@@ -35,7 +35,7 @@ class Axis:
     def scores(self) -> Floats:
         """Normal scores. The product of two terms' scores is the shape of a plain correlation."""
         scores = np.array([NormalDist().inv_cdf(rank) for rank in np.clip(self.ranks, 0.01, 0.99)])
-        return scores * ~self.special
+        return np.where(self.special, 0.0, scores)
 
     @cached_property
     def smooth(self) -> Floats:

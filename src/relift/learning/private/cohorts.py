@@ -14,7 +14,7 @@ from relift.encoding.encoders import EMPTY, Bins, Encoder
 from relift.learning.generative.lattice import Slot
 from relift.learning.private.factors import Factor
 from relift.learning.private.families import Estimate, Family
-from relift.learning.private.margins import Margin
+from relift.learning.private.margins import Margin, totals
 from relift.model.blueprint import ColumnPlan
 from relift.model.terms import COHORT
 from relift.tables.arrays import Ints, Mask
@@ -61,7 +61,7 @@ def _move_to_front(estimate: Estimate, table: str, hub: ColumnPlan, cells: Ints)
     within = Factor(axis, axis)
     within.logs = np.where(np.arange(cells.max() + 1)[:, None] == cells, 0, NEVER)
     family.factors = {COHORT: within}
-    shares = np.bincount(cells, estimate.margins[table, hub.term].distribution())
+    shares = totals(cells, estimate.margins[table, hub.term].distribution())
     estimate.margins[table, COHORT] = Margin.certain(shares)
     estimate.families[table, COHORT] = Family(Slot(table, COHORT, (), (), ()))
 

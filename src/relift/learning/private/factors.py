@@ -12,18 +12,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from relift.learning.private.axes import Axis
+from relift.learning.private.margins import totals
 from relift.tables.arrays import Floats, Ints
 
 SWEEPS = 6
 LONGEST_STEP = 2.0
 MARGIN_DOUBT = 0.15  # how far the particles' share of a parent's value may be from the table's
 MISFIT = 0.02  # of a count: tables that nearly contradict each other must not pull for ever
-import os
-
-PATTERN_VARIANCE = float(os.environ.get("PAT", 0.5))
-PRIOR_VARIANCES = eval(
-    os.environ.get("PV", "(0.5, 0.05, 1.0)")
-)  # of the smooth part, the rough part, and that of absent values
+PATTERN_VARIANCE = 0.5
+PRIOR_VARIANCES = (0.5, 0.05, 1.0)  # of the smooth part, the rough part, and that of absent values
 
 
 @dataclass(frozen=True)
@@ -50,6 +47,7 @@ class Factor:
     parent: Axis
     term: Axis
     patterns: tuple[Floats, ...] = ()  # shapes that the logs are likely to have
+    boldness: float = 1.0  # times the usual prior variances
     observations: list[Observation] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -58,7 +56,7 @@ class Factor:
 
     @property
     def prior_variances(self) -> Floats:
-        return np.array(PRIOR_VARIANCES + (PATTERN_VARIANCE,) * len(self.patterns))
+        return self.boldness * np.array(PRIOR_VARIANCES + (PATTERN_VARIANCE,) * len(self.patterns))
 
     @property
     def strength(self) -> float:
@@ -111,7 +109,7 @@ def _distinct(parents: Sequence[Ints], weights: Floats) -> tuple[list[Ints], Flo
     for codes in parents:
         combined = numbers * (int(codes.max()) + 1) + codes
         _, first, numbers = np.unique(combined, return_index=True, return_inverse=True)
-    return [codes[first].astype(np.intp) for codes in parents], np.bincount(numbers, weights)
+    return [codes[first].astype(np.intp) for codes in parents], totals(numbers, weights)
 
 
 def _matched(target: Floats, prior: Floats, odds: Floats, weights: Floats, rounds: int) -> Floats:

@@ -24,6 +24,7 @@ from relift.tables.arrays import Floats, Ints
 
 PARTICLES = 6_000, 16_000
 STEADYING = 3
+ALIKE = 3.0  # siblings are tied more strongly than most terms, by so many times the variance
 MOST_CANDIDATES = 72  # parents that are considered for one term
 
 
@@ -50,9 +51,9 @@ class Estimate:
         factors = self.families[table, term].factors
         if parent not in factors:
             x, y = self.axes[table, parent], self.axes[table, term]
-            patterns = [np.outer(x.scores, y.scores)] * (x.ordered and y.ordered)
+            patterns: list[Floats] = [np.outer(x.scores, y.scores)] * (x.ordered and y.ordered)
             patterns += [2 * np.eye(x.size, y.size)] * is_sibling(parent)
-            factors[parent] = Factor(x, y, tuple(patterns))
+            factors[parent] = Factor(x, y, tuple(patterns), ALIKE if is_sibling(parent) else 1)
         factors[parent].observe(seen)
 
     def observe_totals(
@@ -171,11 +172,8 @@ class Estimate:
                 joint = np.zeros((frame.size(parent), frame.size(slot.term)))
                 codes, shares = far_codes(self.blueprint, far, slot.term)
                 is_flag = parent.kind == "linked"
-                np.add.at(
-                    joint,
-                    (1 if is_flag else far_codes(self.blueprint, far, parent)[0], codes),
-                    shares,
-                )
+                rows = np.ones_like(codes) if is_flag else far_codes(self.blueprint, far, parent)[0]
+                np.add.at(joint, (rows, codes), shares)
                 joint[0 if is_flag else -1, -1] = 1
                 independent = np.outer(joint.sum(axis=1), joint.sum(axis=0))
                 axis = self._axis(slot.table, parent, joint.sum(axis=1))

@@ -17,7 +17,8 @@ SCORED_ROWS = 1.5  # what a unit may weigh in a selection, where less is more fo
 
 def typical_norm(rows: Floats | Ints) -> Floats:
     """The L2 norm to expect of the counts of a unit with so many rows."""
-    return np.sqrt(rows * (1 + CROWDING * (rows - 1.0)))
+    norms: Floats = np.sqrt(rows * (1 + CROWDING * (rows - 1.0)))
+    return norms
 
 
 @dataclass(frozen=True)

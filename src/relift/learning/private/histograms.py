@@ -48,7 +48,8 @@ class Histogram:
     def has_wide_cells(self) -> bool:
         """Whether much lies in cells that are wide enough to hide rounding."""
         wide = np.subtract(self.ends, self.lows) >= 5
-        return self.notation.decimals is not None and self.counts[1:] @ wide > 0.2 * self.filled
+        share = float(self.counts[1:] @ wide) / self.filled
+        return self.notation.decimals is not None and share > 0.08
 
     @property
     def is_concentrated(self) -> bool:

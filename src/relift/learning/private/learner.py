@@ -9,12 +9,14 @@ from relift.learning.private.blueprints import release_outline
 from relift.learning.private.cohorts import add_cohorts
 from relift.learning.private.families import Estimate
 from relift.learning.private.plan import warn_if_few
-from relift.learning.private.rounds import ROUNDS, spend_round
+from relift.learning.private.rounds import spend_round
 from relift.learning.private.siblings import measure_likeness
 from relift.learning.private.split import Split
 from relift.model.generative import Generative
 from relift.privacy.counter import PrivateCounter
 from relift.privacy.ledger import Contribution
+
+ROUNDS = 3
 
 
 def learn_private(

@@ -12,7 +12,7 @@ from relift.database.schema import Link, Schema
 from relift.learning.generative.layout import Usage, diamonds, with_scopes
 from relift.learning.generative.translation import Translator
 from relift.learning.private.gauge import Gauge
-from relift.learning.private.margins import EVIDENT, plausible, shrunk
+from relift.learning.private.margins import EVIDENT, plausible, shrunk, totals
 from relift.learning.private.sizes import Sizes
 from relift.learning.private.split import LINKS, Split
 from relift.model.blueprint import Blueprint, FarLink, Scope, TablePlan
@@ -120,7 +120,7 @@ def _popularity(
     levels = list(zip(described, tables, strict=True))
     # Going back up restores the coarse totals, which the noise of the many fine cells has moved.
     for term, noisy in (*levels, *reversed(levels[:-1])):
-        expected = np.bincount(sides[term], weights)
+        expected = totals(sides[term], weights)
         seen = noisy.counts[:-1], noisy.deviation, expected
         believed = plausible(*seen, rng) if term == ROW else shrunk(*seen)
         weights = weights * (believed / np.maximum(expected, 1e-300))[sides[term]]

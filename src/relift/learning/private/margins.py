@@ -41,7 +41,7 @@ class Margin:
         return replace(self, shares=self.shares * filled, spread=self.variances * filled)
 
     def grouped(self, groups: tuple[int, ...]) -> "Margin":
-        shares, variances = (np.bincount(groups, part) for part in (self.shares, self.variances))
+        shares, variances = (totals(groups, part) for part in (self.shares, self.variances))
         return replace(self, shares=shares, spread=variances)
 
     def given(self, cells: Ints, shares: Floats, variance: float) -> "Margin":
@@ -63,6 +63,11 @@ class Margin:
         shares = np.zeros(len(variances))
         shares[possible] = on_simplex(self.shares[possible], variances[possible])
         return shares
+
+
+def totals(codes: Ints | tuple[int, ...], weights: Floats) -> Floats:
+    """The weight of each code."""
+    return np.asarray(np.bincount(codes, weights), np.float64)
 
 
 def on_simplex(shares: Floats, variances: Floats) -> Floats:
@@ -88,7 +93,8 @@ def plausible(noisy: Floats, deviation: float, expected: Floats, rng: Generator)
     """A draw from the same posterior. Its counts are as unequal as real ones; the means are not."""
     points, chances = _posterior(noisy, deviation, expected)
     drawn = (chances.cumsum(axis=1)[:, :-1] < rng.random((len(noisy), 1))).sum(axis=1)
-    return points[np.arange(len(noisy)), drawn] * (expected > 0)
+    counts: Floats = points[np.arange(len(noisy)), drawn] * (expected > 0)
+    return counts
 
 
 def _posterior(noisy: Floats, deviation: float, expected: Floats) -> tuple[Floats, Floats]:

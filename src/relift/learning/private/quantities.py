@@ -22,11 +22,7 @@ NUMBER_STEPS, CLOCK_STEPS = (1, 5, 10, 100, 1000, 10_000), (1, 60, 300, 900, 180
 RETRY = 4  # times the budget, where the first look showed nothing
 MOST_SPIKES = 40
 MOST_NARROWINGS = 4
-import os
-
-CELL_SIGNAL = float(
-    os.environ.get("SIG", 7)
-)  # a cell is cut to hold about so many standard deviations of the noise
+CELL_SIGNAL = 7  # a cell is cut to hold about so many standard deviations of the noise
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,7 @@ class Quantity:
 
     @property
     def is_bounded(self) -> bool:
-        return self.notation.kind == "time" or self.low is not None and self.high is not None
+        return self.notation.kind == "time" or (self.low is not None and self.high is not None)
 
 
 def release_quantities(
@@ -107,7 +103,8 @@ def _spikes(
     gauge: Gauge, quantity: Quantity, rho: float, delta: float, stage: str
 ) -> dict[int, float]:
     purpose = Purpose(stage, f"{gauge.table}: common values of {quantity.name}")
-    values, votes = gauge.counter.discover(gauge.query((quantity.value, 0)), rho, delta, purpose)
+    value = apply("+", quantity.value, 0.0)  # or one person's −0 could stand for everyone's 0
+    values, votes = gauge.counter.discover(gauge.query((value, 0)), rho, delta, purpose)
     ticks = np.array(values, float) * ticks_per_unit(quantity.notation)
     commonest = np.argsort(-votes.counts)[:MOST_SPIKES]
     return {round(ticks[i]): votes.counts[i] for i in commonest if np.isfinite(ticks[i])}

@@ -34,7 +34,8 @@ def measure_likeness(estimate: Estimate, rho: float, *, most: float) -> None:
             pair = apply("+", apply("*", before, classes.shape[1]), own)
             queries.append(gauge.query((Recode(pair, tuple(classes.ravel().tolist())), FIRST + 1)))
         what = f"likeness of siblings in {', '.join(map(str, cells))}"
-        for term, noisy in zip(cells, gauge.measure(queries, [rho] * len(cells), TABLES, what)):
+        tables = gauge.measure(queries, [rho] * len(cells), TABLES, what)
+        for term, noisy in zip(cells, tables, strict=True):
             shares = np.append(noisy.counts, [0, 0]).reshape(2, FIRST) / gauge.rows
             seen = Observation(shares, noisy.deviation / gauge.rows, cells[term])
             estimate.observe(table, term.via(PREVIOUS), term, seen)

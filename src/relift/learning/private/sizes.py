@@ -20,11 +20,7 @@ from relift.privacy.mechanisms import Purpose
 from relift.tables.arrays import Floats
 
 COUNT = Notation()
-import os
-
-BIAS = float(
-    os.environ.get("BIAS", 0.1)
-)  # the error of a table from which clipping took everything, once it is corrected
+BIAS = 0.1  # the error of a table from which clipping took everything, once it is corrected
 NOISY_CELLS = 8.0  # the error of a typical table, in standard deviations of one cell's share
 
 
@@ -120,8 +116,8 @@ def _counts(
     bins, margin = encoded(histogram, gauge.rows)
     if where is not None:  # the units without a row, so that the mean is over all
         absent = max(gauge.rows - sum(bins.weights), 1e-6)
-        extended = [(0.0, *part) for part in (bins.lows, bins.highs, bins.steps)]
-        bins = Bins(COUNT, (0,), *extended, (absent, *bins.weights))
+        lows, highs, steps = ((0.0, *part) for part in (bins.lows, bins.highs, bins.steps))
+        bins = Bins(COUNT, (0,), lows, highs, steps, (absent, *bins.weights))
     return Degrees(bins, margin.never_empty())
 
 

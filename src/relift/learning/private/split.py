@@ -12,13 +12,12 @@ from relift.privacy.units import Units
 SIZES, LINKS, DOMAINS, RULES = "sizes", "links", "domains", "rules"
 SELECTION, TABLES = "selection", "tables"
 FOR_THRESHOLDS = 0.25  # of δ
-import os
-
-FOR_UNITS, FOR_ONE_WAY = 0.004, float(os.environ.get("ONEWAY", 0.47))  # of ρ
-FOR_SELECTION = float(os.environ.get("SEL", 0.16))  # of what those leave
+FOR_UNITS, FOR_ONE_WAY = 0.004, 0.47  # of ρ
+FOR_SELECTION = 0.16  # of what those leave
 # What each one-way release gets, where a column gets 1.
 ONE_TO_ONE, ONE_TO_MANY, UNIT_SIZES, FLAG, POPULARITY = 0.3, 3.0, 0.5, 0.3, 6.0
-CROWDED = float(os.environ.get("CROWD", 2))  # for a column of a table in which a unit has many rows
+CROWDED = 2  # for a column of a table in which a unit has many rows
+LIKENESS = 0.2
 TABLES_PER_TERM = 2.0
 
 
@@ -92,7 +91,7 @@ class Split:
     @property
     def likeness(self) -> float:
         """For how often one term is the same in two siblings."""
-        return float(os.environ.get("LIKE", 0.2)) * self.column
+        return LIKENESS * self.column
 
     def optional_links(self, table: str) -> list[Link]:
         """The links that a counted row may lack."""
