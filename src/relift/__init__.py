@@ -7,6 +7,7 @@ from relift.errors import ReliftError, ReliftWarning
 
 if TYPE_CHECKING:
     from relift.api.database import Database, connect
+    from relift.api.evaluate import Report, evaluate
     from relift.api.learn import learn
     from relift.api.model import Model, load
     from relift.api.questions import Network
@@ -20,8 +21,10 @@ _MODULES = {
     "Model": "relift.api.model",
     "Network": "relift.api.questions",
     "Privacy": "relift.privacy.budget",
+    "Report": "relift.api.evaluate",
     "World": "relift.api.statistics",
     "connect": "relift.api.database",
+    "evaluate": "relift.api.evaluate",
     "learn": "relift.api.learn",
     "load": "relift.api.model",
     "sample_on_spark": "relift.api.spark",
@@ -34,8 +37,10 @@ __all__ = [
     "Privacy",
     "ReliftError",
     "ReliftWarning",
+    "Report",
     "World",
     "connect",
+    "evaluate",
     "learn",
     "load",
     "sample_on_spark",
@@ -43,6 +48,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "lifted":
+        return importlib.import_module("relift.lifted")
     if name not in _MODULES:
         raise AttributeError(f"module 'relift' has no attribute '{name}'")
     return getattr(importlib.import_module(_MODULES[name]), name)
