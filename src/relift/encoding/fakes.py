@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import product
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +46,8 @@ def fake(
             house = numerals(rng.integers(1, 1000, len(rows)))
             text = joined(house, " ", pick(_words(LAST)), " ", pick(pa.array(STREETS)))
         case "phone":  # 555-0100 to 555-0199 are set aside for fiction in every area code
-            area, line = numerals(200 + rows // 100 % 800), numerals(rows % 100, 2)
+            first = crc32(name.encode())  # or a row's phone and its fax would be the same
+            area, line = numerals(200 + (first + rows // 100) % 800), numerals(rows % 100, 2)
             dash = "-" if length is None or length >= 12 else ""
             text = joined(area, dash, "555", dash, "01", line)
         case "email":

@@ -7,15 +7,26 @@ from relift.encoding.encoders import Placeholder
 PEOPLE = (
     "full|display|contact|customer|client|patient|employee|staff|person|member|student|doctor|"
     "physician|owner|author|user|manager|parent|mother|father|spouse|guardian|holder|recipient|"
-    "ship|shipping|billing"
+    "ship|shipping|billing|nurse|surgeon|clinician|teacher|kin|applicant|passenger|guest|tenant|"
+    "carer|caregiver"
 )
+# These may as well be firms or codes.
+ROLES = (
+    "attending|provider|prescriber|consultant|gp|therapist|agent|driver|supervisor|instructor|"
+    "reviewer|assignee|composer|writer|director|actor|by"
+)
+QUALIFIERS = r" (home|work|office|business|mobile|cell|primary|secondary|alt)$"
 PERSONAL = (
     (Placeholder("email"), r"\be ?mail( address)?"),
     (Placeholder("phone"), r"\b((tele|cell|mobile)?phone|fax|tel|telefon)( ?(number|no|nr))?"),
     (Placeholder("phone"), r"\b(mobile|cell|contact) ?(number|no|nr)"),
     (Placeholder("name", "first"), r"\b((first|given|middle|fore|nick|f) ?names?|vorname|prenom)"),
     (Placeholder("name", "last"), r"\b((last|family|sur|maiden|l) ?name|nachname)"),
-    (Placeholder("name"), rf"\b({PEOPLE}) ?name"),
+    (Placeholder("name", "first"), r"\bname (first|given|middle)"),
+    (Placeholder("name", "last"), r"\bname (last|family)"),
+    (Placeholder("identifier"), r"\b(user|login) ?name"),
+    (Placeholder("name"), rf"\b({PEOPLE}) ?(name|nm)"),
+    (Placeholder("identifier"), r"\b(nhs|social security|card|licen[cs]e) ?(number|no|nr)"),
     (Placeholder("identifier"), r"\b(ssn|mrn|iban|password|(ip|mac) ?address|passport( number)?)"),
     (Placeholder("address"), r"\b(address|addr|street|street ?address|adresse)( ?line)?"),
 )
@@ -30,7 +41,11 @@ def personal(name: str) -> Placeholder | None:
 
 def may_name_people(name: str) -> bool:
     """Such as `name` or `doctor`, which take the values' word as well."""
-    return _ends_in(rf"(^name|\b({PEOPLE}))", name)
+    return _ends_in(rf"(^name|\b({PEOPLE}|{ROLES})( name)?)", name)
+
+
+def names_remarks(name: str) -> bool:
+    return _ends_in(r"\b(comment|note|remark|memo|narrative|message|free ?text)s?", name)
 
 
 def names_code(name: str) -> bool:
@@ -44,4 +59,5 @@ def names_identifier(name: str) -> bool:
 def _ends_in(ending: str, name: str) -> bool:
     """The last word decides: `phone_type` and `email_verified` hold no phones and no e-mail."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return re.search(f"{ending}$", " ".join(re.findall(r"[^\W\d_]+", spaced))) is not None
+    words = " ".join(re.findall(r"[^\W\d_]+", spaced))
+    return re.search(f"{ending}$", re.sub(QUALIFIERS, "", words)) is not None

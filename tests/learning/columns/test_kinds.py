@@ -12,6 +12,7 @@ from relift.learning.columns import words
 
 pytestmark = pytest.mark.filterwarnings("error::relift.errors.ReliftWarning")
 
+SURNAMES = ["Ek", "Oz", "Ng", "Ito", "Ba"]
 NOTES = [f"Seen on the ward after fall number {n}, and sent home" for n in range(8)]
 
 
@@ -41,6 +42,21 @@ NOTES = [f"Seen on the ward after fall number {n}, and sent home" for n in range
             [f"{a} {b}" for a in ("Ngozi", "Tariq") for b in ("Ek", "Oz", "Ng", "Ito", "Ba")] * 9,
             "name",
         ),
+        ("composer", [f"Ngozi Ek, Tariq {n}/Ines de la Ba" for n in SURNAMES] * 9, "name"),
+        ("provider_name", [f"Ngozi {n}, MD" for n in SURNAMES] * 9, "name"),
+        ("signed_by", [f"{n.upper()}, T." for n in SURNAMES] * 9, "name"),
+        ("x", ["MARY OKAFOR", "TARIQ AZIZ"] * 9, "name"),
+        ("x", ["mary.okafor", "john.aziz", "ines.berg"] * 9, "name"),
+        ("name", ["Mary", "Tariq", "Ines", "Kenji", "Amara"] * 9, "name"),
+        ("name_last", SURNAMES * 9, "name"),
+        ("phone_home", ["02079460001", "02079460002"] * 9, "phone"),
+        ("x", ["07700 900123", "020 7946 0000"] * 9, "phone"),
+        ("x", ["Jo <j@b.org>", "a@b.org; c@d.org"] * 9, "email"),
+        ("x", ["10.2.3.4", "192.168.0.1"] * 9, "identifier"),
+        ("x", ["4111 1111 1111 1111", "5500-0000-0000-0004"] * 9, "identifier"),
+        ("nhs_number", ["9434765919", "9434765870"] * 9, "identifier"),
+        ("username", ["okafor", "aziz", "berg", "ek"] * 9, "identifier"),
+        ("comments", NOTES * 9, "text"),
         ("LAST_NAME", ["Okafor", "Aziz"] * 9, "name"),
     ],
 )
@@ -63,11 +79,26 @@ def test_personal_details_identifiers_and_free_text_are_never_copied(name, cells
         ("drug_name", ["Aspirin Forte", "Vitamin D"] * 9),
         ("state", ["New York", "New Mexico", "North Dakota"] * 9),
         ("answer", ["Neither agree nor disagree with the statement", "Agree"] * 9),
+        ("paid_by", ["Cash", "Credit Card", "Cheque", "Voucher", "Transfer"] * 9),
+        ("name", ["Rock", "Jazz", "Metal", "Blues", "Latin"] * 9),
+        ("dose", ["5 mg @ 8.am", "10 mg @ noon"] * 9),
+        ("enzyme", ["1.1.1.1", "2.7.11.1"] * 9),
         ("children", ["1", "2", "3", "4+"] * 9),
     ],
 )
 def test_categories_are_not_mistaken_for_them(name, cells):
     assert sorted(fit(cells, name=name).texts()) == sorted(cells)
+
+
+def test_one_email_address_among_categories_is_not_copied():
+    with pytest.warns(ReliftWarning, match="e-mail address in 1 of 28 cells"):
+        column = fit([*["post", "phone", "none"] * 9, "ask jo@b.org"])
+    assert "@" not in "".join(column.texts())
+
+
+def test_a_rows_phone_and_fax_differ():
+    phone, fax = (fit(["(212) 555-9999"] * 9, name=name).texts() for name in ("phone", "fax"))
+    assert not set(phone) & set(fax)
 
 
 def test_a_long_tail_of_categories_is_kept_and_grouped():

@@ -22,11 +22,12 @@ from relift.learning.columns.declared import (
     declared_reading,
     within_declaration,
 )
+from relift.learning.columns.details import recognised
 from relift.learning.columns.histogram import Histogram, Reading
 from relift.learning.columns.moments import read_moments
 from relift.learning.columns.numbers import read_numbers, warn_if_ambiguous
 from relift.learning.columns.typed import read_typed
-from relift.learning.columns.words import fit_words, recognised
+from relift.learning.columns.words import fit_words
 from relift.tables.arrays import Ints
 
 MOST_TOKENS = 8
