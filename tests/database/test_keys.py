@@ -104,3 +104,35 @@ def test_a_code_for_none_within_a_composite_key_is_named(shared):
     (fault,) = find_faults(open_source(shared / "data" / "nhts2022"))
     assert fault.rows == 4_767
     assert "all have vehicle_no = '-1'" in fault.message
+
+
+def test_a_row_for_none_is_no_evidence_of_a_link_and_the_doubt_is_told(tmp_path):
+    folder_of(
+        tmp_path,
+        concept="concept_id,label\n0,none\n5,a\n",
+        person="person_id,concept_id\n1,0\n2,0\n3,0\n4,77\n",
+    )
+    with pytest.warns(ReliftWarning, match="person.concept_id is not linked to concept: only 0%"):
+        assert not open_source(tmp_path).schema.links
+
+
+def test_discovery_says_that_a_repeated_key_cost_a_link(tmp_path):
+    folder_of(tmp_path, shop="shop_id,x\n1,a\n1,b\n3,a\n", sale="sale_id,shop_id\n1,1\n2,3\n")
+    with pytest.warns(ReliftWarning, match="sale.shop_id is not linked to shop: shop.shop_id rep"):
+        assert not open_source(tmp_path).schema.links
+
+
+@pytest.mark.parametrize("stem", ["t", "w", "wave"])
+def test_tables_whose_names_differ_by_a_number_are_told_apart(stem):
+    first, second, third = (f"{stem}{n}" for n in (1, 2, 3))
+    tables = {
+        first: pa.table({f"{first}_id": [1, 2, 3]}),
+        second: pa.table({f"{second}_id": [1, 2, 3], f"{first}_id": [1, 1, 2]}),
+        third: pa.table({f"{third}_id": [1, 2, 3], f"{second}_id": [3, 3, 2]}),
+    }
+    with pytest.warns(ReliftWarning):
+        links = open_source(tables).schema.links
+    assert [(link.child, link.columns, link.parent) for link in links] == [
+        (second, (f"{first}_id",), first),
+        (third, (f"{second}_id",), second),
+    ]

@@ -53,8 +53,9 @@ def discover_keys(source: Source) -> Schema | None:
         return None
     found = (replace(t, primary_key=keys[n], links=tuple(links[n])) for n, t in tables.items())
     schema = replace(source.schema, tables=tuple(found))
-    if schema != source.schema:
-        warn(_summary(schema))
+    doubts = list(_doubts(probe, schema))
+    if doubts or schema != source.schema:
+        warn(_summary(schema, doubts))
     return schema
 
 
@@ -88,7 +89,11 @@ class _Probe:
         return all(self.distinct(table, key, n) == 1 for n in (min(rows, SURVEYED_ROWS), rows))
 
     def included(self, link: Link) -> float:
-        """The share of rows that find their parent, leaving aside a code such as -1 for none."""
+        """The share of rows that find their parent.
+
+        A code for none, such as 0 or -1, is evidence only if there is no other: some catalogues
+        have a row for it.
+        """
 
         def keys(table: str, columns: Key) -> str:
             cells = []
@@ -101,12 +106,16 @@ class _Probe:
         names = [f"k{i}" for i in range(len(link.columns))]
         on = " AND ".join(f"c.{name} = p.{name}" for name in names)
         marked = " OR ".join(f"c.{name} IN ('-1', '0', 'NA', 'NULL', '\\N')" for name in names)
-        found, wanted = self._counts(
-            f"SELECT COUNT(p.k0) AS a, SUM(CASE WHEN p.k0 IS NULL AND ({marked}) THEN 0 ELSE 1 END)"
-            f" AS b FROM ({keys(link.child, link.columns)} LIMIT {SURVEYED_ROWS}) AS c "
+        found, rows, found_marked, rows_marked = self._counts(
+            "SELECT COUNT(p.k0) AS a, COUNT(*) AS b, "
+            f"COUNT(CASE WHEN {marked} THEN p.k0 END) AS m, "
+            f"COUNT(CASE WHEN {marked} THEN 1 END) AS n "
+            f"FROM ({keys(link.child, link.columns)} LIMIT {SURVEYED_ROWS}) AS c "
             f"LEFT JOIN ({keys(link.parent, link.parent_columns)}) AS p ON {on}"
         )
-        return found / wanted if wanted else 0.0
+        if rows > rows_marked:
+            return (found - found_marked) / (rows - rows_marked)
+        return float(found > 0)
 
 
 def _candidates(table: Table) -> list[str]:
@@ -233,11 +242,30 @@ def _extends(probe: _Probe, child: str, columns: Key, parent: str, key: Key) -> 
     return _seniority(probe, parent, key) > _seniority(probe, child, columns)
 
 
-def _summary(schema: Schema) -> str:
+def _doubts(probe: _Probe, schema: Schema) -> Iterator[str]:
+    """Why a column that is named after another table's key is no reference to it."""
+    for parent, child in itertools.permutations(schema.tables, 2):
+        linked = {name for link in child.links for name in link.columns}
+        own = [c for c in _candidates(parent) if own_key_merit(c, parent, []) == 5]
+        for key, name in itertools.product(own[:1], _candidates(child)):
+            is_named = is_key_like(name) and names_table(name, parent.name) == 2
+            if not is_named or name in linked or not probe.distinct(child.name, (name,), 1_000):
+                continue
+            start = f"{child.name}.{name} is not linked to {parent.name}"
+            if parent.primary_key == (key,):
+                share = probe.included(Link(child.name, (name,), parent.name, (key,)))
+                if share < INCLUDED[3]:
+                    yield f"{start}: only {share:.0%} of its rows are found there."
+            elif not probe.unique(parent.name, (key,)):
+                yield f"{start}: {parent.name}.{key} repeats or is empty."
+
+
+def _summary(schema: Schema, doubts: list[str]) -> str:
     lines = ["Keys are not declared, so these were found in the data:"]
     for table in schema.tables:
         parts = [f"key ({', '.join(table.primary_key)})" if table.primary_key else "no key"]
         parts += [f"{', '.join(link.columns)} -> {link.parent}" for link in table.links]
         lines.append(f"  {table.name}: {'; '.join(parts)}")
+    lines += doubts
     lines.append("To confirm or correct them, write a schema file with `relift inspect -o`.")
     return "\n".join(lines)

@@ -38,7 +38,7 @@ def names_table(column: str, table: str) -> int:
     stem, title = _stem(column), _title(table)
     if not stem or not title:
         return 0
-    if stem == title:
+    if stem in (title, "".join(words(table))):
         return 2
     partly = len(stem) > 2 and (title.endswith(stem) or title.startswith(stem))
     return int(partly)
@@ -93,7 +93,8 @@ def _singular(word: str) -> str:
 def _unprefixed(column: str) -> tuple[str, ...]:
     """Without the table's initials that some schemas put first, as in `o_custkey`."""
     found = words(column)
-    return found[1:] if len(found) > 2 and len(found[0]) <= 2 else found
+    is_prefixed = len(found) > 2 and len(found[0]) <= 2 and not found[1].isdigit()
+    return found[1:] if is_prefixed else found
 
 
 def _plain(column: str) -> list[str]:
@@ -106,4 +107,5 @@ def _stem(column: str) -> str:
 
 def _title(table: str) -> str:
     found = words(table.rpartition(".")[2])
-    return "".join(word for word in found if word not in DECORATIONS and not word.isdigit())
+    bare = "".join(word for word in found if word not in DECORATIONS and not word.isdigit())
+    return bare or "".join(found)
