@@ -49,9 +49,10 @@ def random_code(rng, table, depth=3):
 def ask(counter, seed):
     rng = random.Random(seed)
     for table in counter.units.private_tables:
+        rows = Rows(table, 0.8 if seed == 4 else 1, (n.SCHEMA.table(table).columns[0].name,))
         queries = [
             CountQuery(
-                Rows(table),
+                rows,
                 (random_code(rng, table), random_code(rng, table)),
                 (rng.randint(1, 7), 5),
                 rng.choice([None, apply("<", random_code(rng, table), 3)]),

@@ -31,12 +31,15 @@ class UnsafeQuery(Exception):
 
 
 def confine(units: Units, query: CountQuery) -> CountQuery:
-    """The query over the rows that belong to a unit, with every expression kept within the unit."""
+    """The query over the rows that belong to a unit, with every expression kept within the unit.
+
+    A sample does no harm: whether it keeps a row depends on that row's own cells.
+    """
     table = query.rows.table
     if units.is_public(table):
         raise UnsafeQuery(f"The rows of public table '{table}' belong to no unit.")
-    if query.weight is not None or query.rows.share < 1:
-        raise UnsafeQuery("Only the private counter may weigh or sample rows.")
+    if query.weight is not None:
+        raise UnsafeQuery("Only the private counter may weigh rows.")
     for expression in query.by:
         for key in _private_keys(units, table, expression):
             raise UnsafeQuery(f"A query may not group by the private key {key}.")

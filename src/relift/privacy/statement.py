@@ -47,7 +47,8 @@ def statement(ledger: Ledger) -> str:
         "# Privacy statement",
         "",
         "This model, and all data sampled from it, is differentially private with "
-        f"**ε = {ledger.epsilon:g}** and **δ = {ledger.delta:g}**, for adding or removing one unit.",
+        f"**ε = {ledger.epsilon:g}** and **δ = {ledger.delta:g}**, for adding or removing "
+        "one unit.",
         "",
         f"- **Unit:** {_text(unit)}.",
         f"- **Account:** {len(ledger.releases)} releases spent ρ = {rho:.6g} of {ledger.rho:.6g} "

@@ -7,6 +7,7 @@ from support import neighbours as n
 from support.brute_force import embedded
 
 from relift.counting.counter import SqlCounter
+from relift.counting.query import Rows
 from relift.database.schema import Schema
 from relift.encoding.encoders import OTHER
 from relift.errors import ReliftWarning
@@ -15,6 +16,7 @@ from relift.learning.private.domains import release_domains
 from relift.learning.private.factors import Factor, Observation, fit
 from relift.learning.private.gauge import Gauge
 from relift.learning.private.margins import Margin, on_simplex
+from relift.learning.private.sizes import release_sizes
 from relift.learning.private.split import Split
 from relift.privacy.budget import Privacy
 from relift.privacy.counter import PrivateCounter
@@ -41,7 +43,7 @@ def domains():
     source = embedded(units.schema, {"t": rows})
     counter = PrivateCounter(SqlCounter(source), units, n.SeededAccount())
     with pytest.warns(ReliftWarning, match=r"About 2\d% of the values of 't.word'"):
-        return release_domains(Gauge(counter, "t", ROWS), Split(units, privacy))
+        return release_domains(Gauge(counter, Rows("t"), ROWS), Split(units, privacy))
 
 
 def drawn(domain):
@@ -109,3 +111,14 @@ def test_a_fitted_family_is_nearer_the_truth_than_its_noisy_table(slope, deviati
     fitted *= truth.sum(axis=1, keepdims=True) / fitted.sum(axis=1, keepdims=True)
     assert fitted.sum(axis=0) == pytest.approx(truth.sum(axis=0), abs=1e-3)
     assert np.abs(fitted - truth).sum() < left * np.abs(noisy - truth).sum()
+
+
+def test_sizes_are_right_when_only_a_sample_is_counted(monkeypatch):
+    monkeypatch.setattr("relift.learning.private.gauge.SAMPLE_ROWS", 700)
+    tables, privacy = n.database(0, homes=1500), Privacy(50, "homes", ["places"])
+    counter = n.private_counter(tables, n.SeededAccount())
+    gauges = release_sizes(counter, Split(counter.units, privacy)).gauges
+    for name in ("homes", "profiles", "people", "cars"):
+        assert gauges[name].sample.share < 0.6
+        (total,) = gauges[name].measure([gauges[name].query()], [1], "test", "all")
+        assert float(total.counts) == pytest.approx(len(tables[name]), rel=0.1)

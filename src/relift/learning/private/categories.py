@@ -13,7 +13,6 @@ from relift.learning.private.gauge import Gauge
 from relift.learning.private.margins import EVIDENT, Margin
 from relift.learning.private.split import DOMAINS
 from relift.privacy.counter import Noisy
-from relift.privacy.mechanisms import Purpose
 from relift.tables.arrays import Floats
 
 VOTES, CODES, RECOUNT = 0.7, 0.85, 0.25  # of one column's budget
@@ -68,9 +67,8 @@ def release_categories(
 def _common_texts(
     gauge: Gauge, column: Column, rho: float, delta: float
 ) -> tuple[list[str], Noisy]:
-    purpose = Purpose(DOMAINS, f"{gauge.table}: categories of {column.name}")
-    query = gauge.query((coding.as_text(column), 0))
-    values, votes = gauge.counter.discover(query, rho, delta, purpose)
+    what = f"categories of {column.name}"
+    values, votes = gauge.discover(coding.as_text(column), rho, delta, DOMAINS, what)
     kept = sorted(i for i in np.argsort(-votes.counts)[:MOST_CATEGORIES] if values[i] != OTHER)
     return [values[i] for i in kept], Noisy(votes.counts[kept], votes.deviation)
 

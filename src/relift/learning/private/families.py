@@ -144,7 +144,7 @@ class Estimate:
         """Weigh the particles as clipping weighs real rows, so that the fit undoes its bias."""
         rows = len(frame) if frame.typical is None else frame.typical
         gauge, weights = self.gauges[frame.table], np.ones(rows)
-        if not gauge.is_single and rows:
+        if rows and not gauge.is_single and gauge.sample.share == 1:
             owners, plan = [], self.blueprint.plans[frame.table]
             while plan.owner:
                 owners.append(plan.owner)

@@ -11,6 +11,7 @@ from relift.privacy.counter import Noisy, PrivateCounter
 from relift.privacy.mechanisms import Purpose
 from relift.tables.arrays import Floats, Ints
 
+SAMPLE_ROWS = 400_000  # past these, noise is small and more rows would mostly cost time
 CROWDING = 0.35  # the chance, roughly, that two rows of a unit fall in one cell
 SCORED_ROWS = 1.5  # what a unit may weigh in a selection, where less is more for its noise
 
@@ -21,16 +22,29 @@ def typical_norm(rows: Floats | Ints) -> Floats:
     return norms
 
 
+def sample_of(table: str, rows: float, by: tuple[str, ...]) -> Rows:
+    """What is counted of a table of about so many rows. Rows that agree in `by` stay together."""
+    return Rows(table, SAMPLE_ROWS / rows, by) if by and rows > SAMPLE_ROWS else Rows(table)
+
+
 @dataclass(frozen=True)
 class Gauge:
-    """`rows`, and the `bound` on a unit's norm that keeps `kept` of them, are released values."""
+    """How a table is counted. Every field follows from released values."""
 
     counter: PrivateCounter
-    table: str
+    sample: Rows
     rows: float
-    bound: float = 1.0
-    kept: float = 1.0
-    scored: float = 1.0  # the share of the rows that selection sees
+    bound: float = 1.0  # on a unit's norm
+    kept: float = 1.0  # the share of the sample that is left after clipping
+    scored: float = 1.0  # and that selection sees
+
+    @property
+    def table(self) -> str:
+        return self.sample.table
+
+    @property
+    def sampled_rows(self) -> float:
+        return self.rows * self.sample.share
 
     @property
     def is_single(self) -> bool:
@@ -38,32 +52,46 @@ class Gauge:
 
     def deviation(self, rho: float) -> float:
         """The noise, as a share of the rows, in each cell of a table that costs ρ."""
-        return float(self.bound / np.sqrt(2 * rho) / (self.rows * self.kept))
+        return float(self.bound / np.sqrt(2 * rho) / (self.sampled_rows * self.kept))
 
     def selection_noise(self, rho: float) -> float:
         """The scale, in rows, of the noise in a selection that costs ρ."""
         return float((1 if self.is_single else 2 * SCORED_ROWS) / np.sqrt(2 * rho))
 
     def query(self, *sides: tuple[Expression, int]) -> CountQuery:
-        return CountQuery(Rows(self.table), tuple(s[0] for s in sides), tuple(s[1] for s in sides))
+        return CountQuery(self.sample, tuple(s[0] for s in sides), tuple(s[1] for s in sides))
 
     def measure(
         self, queries: Sequence[CountQuery], rhos: Sequence[float], stage: str, what: str
     ) -> list[Noisy]:
-        """The tables, scaled up for what clipping took away."""
+        """The tables, scaled up for what sampling and clipping took away."""
         if not queries:
             return []
         purpose = Purpose(stage, f"{self.table}: {what}")
         if self.is_single:
-            return self.counter.measure(queries, rhos, self.bound, purpose)
+            tables = self.counter.measure(queries, rhos, self.bound, purpose)
+            return [_scaled(table, 1 / self.sample.share) for table in tables]
         for_total = min(0.1 * sum(rhos), 0.5 * max(rhos))
         rest = [rho * (1 - for_total / sum(rhos)) for rho in rhos]
         *tables, total = self.counter.measure(
             [*queries, self.query()], [*rest, for_total], self.bound, purpose
         )
         # The batch's own total, held against the total that the units' sizes predict.
-        predicted = self.rows * self.kept
+        predicted = self.sampled_rows * self.kept
         trust = 1 / (1 + (total.deviation / (0.15 * predicted)) ** 2)
         kept = predicted + trust * (float(total.counts) - predicted)
         scale = self.rows / max(kept, 0.3 * predicted)
-        return [Noisy(table.counts * scale, table.deviation * scale) for table in tables]
+        return [_scaled(table, scale) for table in tables]
+
+    def discover(
+        self, value: Expression, rho: float, delta: float, stage: str, what: str
+    ) -> tuple[tuple[str, ...], Noisy]:
+        purpose = Purpose(stage, f"{self.table}: {what}")
+        values, votes = self.counter.discover(
+            CountQuery(self.sample, (value,)), rho, delta, purpose
+        )
+        return values, _scaled(votes, 1 / self.sample.share)
+
+
+def _scaled(noisy: Noisy, scale: float) -> Noisy:
+    return Noisy(noisy.counts * scale, noisy.deviation * scale)

@@ -20,7 +20,7 @@ from relift.model.terms import ROW, Step
 from relift.tables.arrays import Floats
 
 MOST_DESCRIBING = 5  # columns of a public table by which its popularity is measured
-MOST_ROWS = 200_000  # of a public table, for each to get its own noisy count
+MOST_ROWS = 50_000  # of a public table, for each to get its own noisy count
 MOST_DIAMONDS = 2
 FOR_ROWS = 0.3
 

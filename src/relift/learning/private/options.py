@@ -110,8 +110,8 @@ def options_of(estimate: Estimate, merits: dict[Pair, Merit], pick: Pick) -> lis
                 )
             )
             rows, columns = (np.eye(n)[c] for n, c in zip(query.shape, cells, strict=True))
-            coarse = rows.T @ predicted @ columns * gauge.rows
-            noise = NOISE_KEPT * deviation * coarse.size * gauge.rows * gauge.scored
+            coarse = rows.T @ predicted @ columns * gauge.sampled_rows
+            noise = NOISE_KEPT * deviation * coarse.size * gauge.sampled_rows * gauge.scored
             candidate = Candidate(query, coarse, noise - bonus, importance, family)
             options[pair, query.shape] = Option(pair, cells[0], cells[1], candidate)
     return list(options.values())

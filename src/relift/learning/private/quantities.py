@@ -13,7 +13,6 @@ from relift.learning.private.grids import LARGEST_TICK, grid, ticks_per_unit
 from relift.learning.private.histograms import Histogram, cell_code, located
 from relift.learning.private.margins import Margin
 from relift.learning.private.pieces import NO_HEAPS, encoded
-from relift.privacy.mechanisms import Purpose
 
 # Of one column's budget. What a column does not need is left for the two-way tables.
 LOCATING, SPIKES, NARROWING, FIRST_CUT, LAST_CUT, HEAPS = 0.08, 0.08, 0.04, 0.2, 0.6, 0.04
@@ -102,9 +101,8 @@ def _cut(
 def _spikes(
     gauge: Gauge, quantity: Quantity, rho: float, delta: float, stage: str
 ) -> dict[int, float]:
-    purpose = Purpose(stage, f"{gauge.table}: common values of {quantity.name}")
     value = apply("+", quantity.value, 0.0)  # or one person's −0 could stand for everyone's 0
-    values, votes = gauge.counter.discover(gauge.query((value, 0)), rho, delta, purpose)
+    values, votes = gauge.discover(value, rho, delta, stage, f"common values of {quantity.name}")
     ticks = np.array(values, float) * ticks_per_unit(quantity.notation)
     commonest = np.argsort(-votes.counts)[:MOST_SPIKES]
     return {round(ticks[i]): votes.counts[i] for i in commonest if np.isfinite(ticks[i])}

@@ -9,7 +9,7 @@ from relift.counting.query import CountQuery, Rows
 from relift.database.schema import Link
 from relift.encoding.encoders import Bins
 from relift.encoding.notation import Notation
-from relift.learning.private.gauge import SCORED_ROWS, Gauge, typical_norm
+from relift.learning.private.gauge import SCORED_ROWS, Gauge, sample_of, typical_norm
 from relift.learning.private.grids import degree_grid
 from relift.learning.private.histograms import Histogram, cell_code, located
 from relift.learning.private.margins import Margin
@@ -52,25 +52,35 @@ def release_sizes(counter: PrivateCounter, split: Split) -> Sizes:
     units = counter.units
     purpose = Purpose(SIZES, f"{units.protect}: the number of units")
     (count,) = counter.measure([CountQuery(Rows(units.protect))], [split.count], 1, purpose)
-    root = Gauge(counter, units.protect, max(float(count.counts), 1.0))
+    people, links = max(float(count.counts), 1.0), units.schema.links_to(units.protect)
+    key = links[0].parent_columns if links else units.schema.table(units.protect).primary_key
+    root = Gauge(counter, sample_of(units.protect, people, key), people)
     sizes = Sizes({units.protect: root}, {})
     for table in units.private_tables[1:]:
         for link in units.upward(table):
             sizes.degrees[link.name] = _degrees(sizes.gauges[link.parent], link, split.link(link))
-        first = units.upward(table)[0]
-        if units.is_single(table):
-            sizes.gauges[table] = Gauge(counter, table, max(sizes.total(first), 1.0))
-        elif split.needs_unit_sizes(table):
-            gauge = _bounded(root, table, _unit_sizes(root, table, split), split)
-            # Noise hides the tail of the units' sizes sooner than those of the degrees.
-            rows = max(gauge.rows, *map(sizes.total, units.upward(table)))
-            sizes.gauges[table] = replace(gauge, rows=rows, kept=gauge.kept * gauge.rows / rows)
-        else:
-            sizes.gauges[table] = _bounded(root, table, sizes.degrees[first.name], split)
+        sizes.gauges[table] = _gauge(root, table, sizes, split)
         for link in units.private_links(table):
             if link.parent == table:
                 sizes.degrees[link.name] = _degrees(sizes.gauges[table], link, split.link(link))
     return sizes
+
+
+def _gauge(root: Gauge, table: str, sizes: Sizes, split: Split) -> Gauge:
+    link = max(split.units.upward(table), key=sizes.total)
+    rows = max(sizes.total(link), 1.0)
+    # A sample by a key that is sometimes empty would keep or drop all those rows together.
+    by = (
+        split.units.schema.table(table).primary_key
+        if link in split.optional_links(table)
+        else link.columns
+    )
+    gauge = Gauge(root.counter, sample_of(table, rows, by), rows)
+    if gauge.is_single:
+        return gauge
+    if split.needs_unit_sizes(table):
+        return _bounded(gauge, _unit_sizes(gauge, split), split)
+    return _bounded(gauge, sizes.degrees[link.name], split)
 
 
 def _degrees(parents: Gauge, link: Link, rho: float) -> Degrees:
@@ -79,14 +89,11 @@ def _degrees(parents: Gauge, link: Link, rho: float) -> Degrees:
     return _counts(parents, degree(link), None, most, rho, f"rows of {link.name} for each")
 
 
-def _unit_sizes(root: Gauge, table: str, split: Split) -> Degrees:
+def _unit_sizes(gauge: Gauge, split: Split) -> Degrees:
     """A unit's number of rows in a table that it reaches through others, or by several ways."""
-    unit = root.counter.units.identity(table)
+    unit = split.units.identity(gauge.table)
     once = apply("=", Siblings("position", unit), 0)
-    gauge = Gauge(root.counter, table, root.rows)
-    return _counts(
-        gauge, Siblings("count", unit), once, None, split.unit_sizes, "rows for each unit"
-    )
+    return _counts(gauge, Siblings("count", unit), once, None, split.unit_sizes, "rows of a unit")
 
 
 def _counts(
@@ -100,7 +107,7 @@ def _counts(
     """The distribution of a count. With `where`, one row stands for each unit that has any."""
 
     def measure(code: Expression, size: int, share: float) -> Noisy:
-        query = CountQuery(Rows(gauge.table), (code,), (size,), where)
+        query = CountQuery(gauge.sample, (code,), (size,), where)
         if where is None:
             return gauge.measure([query], [rho * share], SIZES, what)[0]
         purpose = Purpose(SIZES, f"{gauge.table}: {what}")
@@ -114,10 +121,6 @@ def _counts(
         histogram = histogram.refined(round(np.clip(histogram.filled / first.deviation / 6, 4, 24)))
         histogram = histogram.updated(measure(histogram.code(count), histogram.size, 0.7))
     bins, margin = encoded(histogram, gauge.rows)
-    if where is not None:  # the units without a row, so that the mean is over all
-        absent = max(gauge.rows - sum(bins.weights), 1e-6)
-        lows, highs, steps = ((0.0, *part) for part in (bins.lows, bins.highs, bins.steps))
-        bins = Bins(COUNT, (0,), lows, highs, steps, (absent, *bins.weights))
     return Degrees(bins, margin.never_empty())
 
 
@@ -127,16 +130,15 @@ def _few(noisy: Noisy) -> Histogram:
     return Histogram(COUNT, (0, 1, 2, 3), (1, 2, 3, 4), counts, noisy.deviation**2 * np.eye(5))
 
 
-def _bounded(root: Gauge, table: str, unit_sizes: Degrees, split: Split) -> Gauge:
-    """The bound at which the bias of clipping and the noise are least together."""
+def _bounded(gauge: Gauge, unit_sizes: Degrees, split: Split) -> Gauge:
+    """With the bound at which the bias of clipping and the noise are least together."""
     sizes, shares = unit_sizes.spread()
-    rows = max(root.rows * unit_sizes.mean, 1.0)
     if not sizes.any():
-        return Gauge(root.counter, table, rows)
+        return gauge
     norms = typical_norm(np.maximum(sizes, 1))
     bounds = np.unique(np.round(np.geomspace(1, 1.3 * norms.max(), 40), 1))
-    kept = np.minimum(1, bounds[:, None] / norms) @ (sizes * shares) / (sizes @ shares)
-    noise = bounds / np.sqrt(2 * split.typical_table) / (rows * kept)
+    kept = np.minimum(1, bounds[:, None] / norms) @ (sizes * shares) / unit_sizes.mean
+    noise = bounds / np.sqrt(2 * split.typical_table) / (gauge.sampled_rows * kept)
     best = np.argmin(BIAS * (1 - kept) + NOISY_CELLS * noise)
-    scored = root.rows * float(np.minimum(sizes, SCORED_ROWS) @ shares)
-    return Gauge(root.counter, table, rows, float(bounds[best]), float(kept[best]), scored / rows)
+    scored = float(np.minimum(sizes, SCORED_ROWS) @ shares) / unit_sizes.mean
+    return replace(gauge, bound=float(bounds[best]), kept=float(kept[best]), scored=scored)
