@@ -88,6 +88,8 @@ def test_counts_past_64_bits_are_exact():
     assert world.grounding_count(star) == size**6 > 2**63
     assert world.grounding_count(f"{star}, likes(H, Hub) = F") == 0
     assert world.grounding_count(f"{star}, likes(Hub, H) = F") == size**6 * (size - 1)
+    with pytest.raises(relift.ReliftError, match=r"About 5e\+41 groundings"):
+        world.grounding_count(", ".join(f"likes(V{i}, Hub)" for i in range(12)))
 
 
 def test_a_table_too_large_is_refused_with_its_size():

@@ -207,3 +207,17 @@ def test_the_outlier_is_the_one_whose_partners_defy_its_class():
     assert first["id"] == 299
     assert first["score"] == pytest.approx((-math.log(mild_if_ill) - math.log(0.5)) / 2)
     assert first["family"].startswith("d.kind(D) |")
+
+
+def test_rows_without_a_key_are_numbered_in_their_order():
+    rng = np.random.default_rng(0)
+    who, coin = rng.integers(0, 50, 150_000), rng.integers(0, 2, 150_000)
+    tables = {
+        "p": {"id": range(50), "ill": ["no", "yes"] * 25},
+        "log": {"p": who, "coin": coin, "flag": np.array(["a", "b"])[(who + coin) % 2]},
+    }
+    database = database_of(tables, {"p": (["id"], {}), "log": ([], {"p": "p"})})
+    network = relift.World(database).fit({"flag(L)": ["log.p(L, P)", "ill(P)", "coin(L)"]})
+    predicted = network.predict(database, "flag(L)")
+    assert np.array_equal(predicted["row"].to_numpy()[::2], np.arange(1, 150_001))
+    assert np.array_equal(predicted["probability"].to_numpy()[1::2] > 0.5, (who + coin) % 2)

@@ -28,7 +28,7 @@ def parsed(text):
     return table, column, arguments.replace(", ", "")
 
 
-def database_of(tables, keys):
+def schema_of(tables, keys):
     """`keys` gives a table's primary key, and for each foreign key column its parent table."""
     schema = {
         name: {
@@ -40,7 +40,12 @@ def database_of(tables, keys):
         }
         for name in tables
     }
-    return relift.connect({n: pa.table(rows) for n, rows in tables.items()}, {"tables": schema})
+    return {"tables": schema}
+
+
+def database_of(tables, keys):
+    frames = {name: pa.table(rows) for name, rows in tables.items()}
+    return relift.connect(frames, schema_of(tables, keys))
 
 
 class RandomWorld:
@@ -72,6 +77,10 @@ class RandomWorld:
             ]
             self.keys[name] = (columns * (name != "k"), dict(zip(columns, classes, strict=True)))
             self.functors += [(name, "", classes), *[(name, "x", classes)] * (name != "k")]
+
+    @property
+    def schema(self):
+        return schema_of(self.rows, self.keys)
 
     def _cell(self):
         return self.rng.choice(["p", "p", "q", "q", None])

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from relift.counting.coding import as_text, code
 from relift.counting.expressions import Cell, Children, Constant, Expression, Recode, apply
-from relift.counting.patterns import Axis, Owner, PatternCounter
+from relift.counting.patterns import ROW_NUMBER, Axis, Owner, PatternCounter
 from relift.counting.vocabulary import Vocabulary
 from relift.encoding.encoders import Encoder
 from relift.errors import ReliftError
@@ -25,8 +25,15 @@ def raw_axis(counter: PatternCounter, node: Node, expression: Expression | None 
 
 
 def key_axes(counter: PatternCounter, variable: Variable) -> list[Axis]:
-    """Which individual a variable stands for; each axis is named by it and a key column."""
+    """Which individual a variable stands for; each axis is named by it and a key column.
+
+    A table without a key has its rows numbered from 1.
+    """
     key = counter.vocabulary.key(variable.table)
+    if not key and counter.keeps_order:
+        rows = counter.rows(variable.table)
+        numbers = pa.array(np.arange(1, rows + 1))
+        return [Axis((variable, "row"), variable, ROW_NUMBER, rows, numbers)]
     if not key:
         raise ReliftError(
             f"Table '{variable.table}' has no key, so its rows cannot be named in a result."

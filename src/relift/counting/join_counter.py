@@ -1,6 +1,7 @@
 """Answer patterns with SQL."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -19,6 +20,8 @@ from relift.logic.nodes import Functor, Node, Variable
 from relift.tables.arrays import Ints
 from relift.tables.counts import INT64_LIMIT, Counts, code_type, count_type
 
+DECIMAL_LIMIT = 10**38
+
 
 class JoinCounter:
     """A counter of `rows` takes the patterns that it can, and spares coding a column twice.
@@ -34,6 +37,10 @@ class JoinCounter:
         self.vocabulary = Vocabulary(source.schema)
         self._trusting = trusting
         self._number = cache(lambda sql: int(source.engine.fetch(sql).column(0)[0].as_py()))
+
+    @property
+    def keeps_order(self) -> bool:
+        return self.source.engine.dialect == "duckdb"
 
     def rows(self, table: str) -> int:
         return self._number(f"SELECT COUNT(*) AS n FROM {self.source.engine.relation(table)} AS t")
@@ -82,6 +89,8 @@ class JoinCounter:
             (tally,) = self._rows.tally([query])
             columns, exact = tally.values, tally.counts
         else:
+            if most >= DECIMAL_LIMIT:
+                self._refuse_overflow(pattern, distinct)
             number_type = "BIGINT" if most < INT64_LIMIT else "DECIMAL(38, 0)"
             sql = pattern_sql(
                 self.source, self.vocabulary, pattern, distinct=distinct, number_type=number_type
@@ -94,6 +103,17 @@ class JoinCounter:
             np.asarray(exact, count_type(most)),
         )
         return table if pattern.axes else table.take(table.counts > 0)
+
+    def _refuse_overflow(self, pattern: Pattern, distinct: list[Node]) -> None:
+        bare = replace(pattern, axes=())
+        sql = pattern_sql(
+            self.source, self.vocabulary, bare, distinct=distinct, number_type="DOUBLE"
+        )
+        if (total := self.source.engine.fetch(sql).column(0)[0].as_py()) >= 0.99 * DECIMAL_LIMIT:
+            raise ReliftError(
+                f"About {total:.0e} groundings make these relationships true together, and an"
+                " engine counts exactly only up to 1e+38. Leave one out."
+            )
 
     def check(self, pattern: Pattern) -> list[Node]:
         """Refuse keys that make the pattern ambiguous; give the links whose rows may repeat."""

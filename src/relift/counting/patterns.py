@@ -6,11 +6,13 @@ from typing import Protocol, TypeAlias
 
 import pyarrow as pa
 
-from relift.counting.expressions import Expression
+from relift.counting.expressions import Expression, Siblings, apply
 from relift.counting.query import Rows
 from relift.counting.vocabulary import Vocabulary
 from relift.logic.nodes import Functor, Node, Variable
 from relift.tables.counts import Counts
+
+ROW_NUMBER = apply("+", Siblings("position", ()), 1)
 
 Owner: TypeAlias = Variable | Node  # an individual's row, or the row that makes a link true
 
@@ -46,6 +48,10 @@ class Pattern:
 class PatternCounter(Protocol):
     @property
     def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def keeps_order(self) -> bool:
+        """Whether a table's rows come in the same order every time."""
 
     def count(self, pattern: Pattern) -> Counts:
         """The table of the pattern's axes, with its rows in any order."""

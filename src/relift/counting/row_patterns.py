@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from relift.counting.expressions import Expression, Parent, Siblings, apply, cells, linked
 from relift.counting.joins import Edge, edges_of, leaves_of, owners_of
-from relift.counting.patterns import Owner, Pattern, table_of
+from relift.counting.patterns import ROW_NUMBER, Owner, Pattern, table_of
 from relift.counting.query import CountQuery, Rows
 from relift.counting.vocabulary import Vocabulary
 from relift.logic.nodes import Node
@@ -18,6 +18,8 @@ def as_row_query(
     is_tree = len(leaves) == 1 and len(edges) == len(owners_of(vocabulary, pattern)) - 1
     if not is_tree or any(variable.key for variable in pattern.variables):
         return None
+    if any(axis.expression == ROW_NUMBER for axis in pattern.axes):
+        return None  # rows must be numbered before any join has moved them
     leaf = leaves[0]
     rows = pattern.samples.get(leaf, Rows(table_of(leaf)))
     if rows.share < 1 and not rows.sampled_by:

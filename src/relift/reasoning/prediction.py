@@ -9,7 +9,7 @@ import numpy as np
 
 from relift import progress
 from relift.counting.patterns import Axis
-from relift.errors import ReliftError
+from relift.errors import ReliftError, warn
 from relift.logic.nodes import Node, Variable
 from relift.model.network_states import StateCounter
 from relift.model.networks import Family, Multinet
@@ -58,6 +58,8 @@ def predict(
     found = positions(counter.multinet, target)
     guard = [target.link] if target.has_na and target.link else []
     individuals = counter.table([], keys=keys, true=guard).sorted()
+    if guard and not len(individuals):
+        warn(f"{guard[0]} is never true in this database, so {target} is na throughout.")
     cells = len(individuals) * counter.multinet.size(target) * len(found)
     if cells > MOST_CELLS:
         raise ReliftError(

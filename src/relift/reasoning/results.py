@@ -17,7 +17,7 @@ from relift.tables.arrays import Floats, Ints
 from relift.tables.counts import Counts
 
 MOST_ROWS = 100_000_000
-RESERVED = ("value", "probability", "family", "weight", "score")
+RESERVED = ("value", "probability", "against", "family", "weight", "score")
 
 
 def key_columns(
@@ -32,7 +32,7 @@ def key_columns(
         ends += [dict(zip(link.parent_columns, link.columns, strict=True)) for link in links]
     columns: dict[str, pa.Array] = {}
     for variable, names in zip(target.arguments, ends, strict=True):
-        for column in vocabulary.key(variable.table):
+        for column in vocabulary.key(variable.table) or ("row",):
             name, axis = names.get(column, column), by_name[variable, column]
             assert axis.values is not None
             name = f"{variable}.{name}" if name in columns or name in RESERVED else name
