@@ -5,8 +5,9 @@ SDV brings PyTorch, so it lives in an environment of its own:
     python -m venv /tmp/sdv-env && /tmp/sdv-env/bin/pip install 'sdv>=2,<3'
     python benchmarks/sdv_peer.py --python /tmp/sdv-env/bin/python
 
-Both are timed as whole processes, from reading CSV files to writing them. Neither has a budget,
-and no table is public, because HMA has no such notion.
+Both are timed as whole processes, from reading CSV files to writing them, and in CPU seconds,
+which stay comparable when HMA's run is kept from a busier hour. Neither has a budget, and no
+table is public, because HMA has no such notion.
 """
 
 import argparse
@@ -33,11 +34,9 @@ HEADER = (
     "HMA",
     "Faults: Relift",
     "HMA",
-    "Seconds: Relift",
+    "CPU seconds: Relift",
     "HMA",
     "Times faster",
-    "in CPU time",
-    "HMA's start-up",
 )
 
 
@@ -61,7 +60,7 @@ def hma(real: Path, python: Path, folder: Path) -> dict:
     if not record.exists():
         run = harness.run([python, WORKER, "synthesize", real, folder])
         folder.mkdir(parents=True, exist_ok=True)
-        process = {"process_seconds": run.seconds, "process_cpu_seconds": run.cpu_seconds}
+        process = {"process_cpu_seconds": run.cpu_seconds}
         record.write_text(json.dumps(json.loads(run.stdout) | process))
     return json.loads(record.read_text())
 
@@ -81,11 +80,9 @@ def row(name: str, options: argparse.Namespace, scratch: Path) -> list[object]:
         *(f"{figure:.3f}" for figure in json.loads(quality.stdout)),
         *(f"{score['overall']:.3f}" for score in scores),
         *(len(score["faults"]) for score in scores),
-        f"{job.seconds:.1f}",
-        f"{peer['process_seconds']:.1f}",
-        f"{peer['process_seconds'] / job.seconds:.0f}",
+        f"{job.cpu_seconds:.1f}",
+        f"{peer['process_cpu_seconds']:.1f}",
         f"{peer['process_cpu_seconds'] / job.cpu_seconds:.0f}",
-        f"{peer['process_seconds'] - peer['seconds']:.1f}",
     ]
 
 

@@ -1,13 +1,12 @@
 """SDV's side of sdv_peer.py. It runs in SDV's own environment, and imports nothing of Relift.
 
-sdv_worker.py synthesize REAL TARGET    prints the seconds taken, or why SDV refuses
+sdv_worker.py synthesize REAL TARGET    writes CSV files, or prints why SDV refuses
 sdv_worker.py quality REAL SYNTHETIC…   prints SDMetrics' quality score of each
 """
 
 import contextlib
 import json
 import sys
-import time
 import warnings
 from pathlib import Path
 
@@ -52,7 +51,6 @@ def describe(tables: dict[str, pd.DataFrame], keys: dict) -> Metadata:
 
 
 def synthesize(real: Path, keys: dict, target: Path) -> dict:
-    start = time.perf_counter()
     tables = read(real, keys)
     try:
         synthesizer = HMASynthesizer(describe(tables, keys), verbose=False)
@@ -63,7 +61,7 @@ def synthesize(real: Path, keys: dict, target: Path) -> dict:
     target.mkdir(parents=True, exist_ok=True)
     for name, rows in sampled.items():
         rows.to_csv(target / f"{name}.csv", index=False)
-    return {"seconds": time.perf_counter() - start}
+    return {}
 
 
 def quality(real: Path, keys: dict, *folders: Path) -> list[float]:
