@@ -1,12 +1,13 @@
 """Learn and sample TPC-H, against the time that DuckDB takes to read it and to write it.
 
-    python benchmarks/tpch.py [SCALE_FACTOR ...] [--folder DIR] [--memory-limit SIZE]
+    python benchmarks/tpch.py [SCALE_FACTOR ...] [--folder DIR] [--memory-limit SIZE] [--no-privacy]
 
 Every figure is a whole Python process. The data comes from `tpchgen-cli`; with `--folder` it is
 kept there for the next run. Scale factor 10 needs about 12 GB of disk.
 """
 
 import argparse
+import itertools
 import json
 import shutil
 import subprocess
@@ -64,27 +65,30 @@ def generate(scale: str, folder: Path) -> None:
         (folder / "keys.json").write_text(json.dumps({"tables": tables}))
 
 
-def measure(scale: str, data: Path, limits: list[str]) -> Iterator[list[str]]:
-    def row(job: str, run: harness.Run, baseline: harness.Run) -> list[str]:
-        seconds = (f"{figure:.2f}" for figure in (run.seconds, run.cpu_seconds, baseline.seconds))
-        return [scale, job, *seconds, f"{run.seconds / baseline.seconds:.1f}", f"{run.peak_mb:.0f}"]
+def measure(scale: str, data: Path, memory_limit: str, private: bool) -> Iterator[list[str]]:
+    def row(job: str, run: harness.Run, duckdb: harness.Run) -> list[str]:
+        wall = f"{run.seconds:.1f} / {duckdb.seconds:.2f} = {run.seconds / duckdb.seconds:.1f}"
+        ours, theirs = run.cpu_seconds, duckdb.cpu_seconds
+        return [
+            scale,
+            job,
+            wall,
+            f"{ours:.1f} / {theirs:.2f} = {ours / theirs:.1f}",
+            f"{run.peak_mb:.0f}",
+        ]
 
+    generate(scale, data)
     with tempfile.TemporaryDirectory() as name:
         scratch, model = Path(name), Path(name) / "exact.relift"
         harness.python(READ, data)  # so that every run finds the files in the page cache
         read = harness.python(READ, data)
-        source = [data, "--schema", data / "keys.json", *PLACES, *limits]
+        source = [data, "--schema", data / "keys.json", *PLACES, "--memory-limit", memory_limit]
         yield row("learn", harness.relift("learn", *source, "-o", model), read)
-        private = harness.relift("learn", *source, *PRIVACY, "-o", scratch / "private.relift")
-        yield row("learn, ε = 1", private, read)
         sample = harness.relift("sample", model, "-o", scratch / "sample", "--format", "parquet")
         yield row("sample", sample, harness.python(WRITE, scratch / "sample", scratch))
-
-
-def rows(scales: list[str], folder: Path, limits: list[str]) -> Iterator[list[str]]:
-    for scale in scales:
-        generate(scale, folder / scale)
-        yield from measure(scale, folder / scale, limits)
+        if private:
+            run = harness.relift("learn", *source, *PRIVACY, "-o", scratch / "private.relift")
+            yield row("learn, ε = 1", run, read)
 
 
 def main() -> None:
@@ -92,21 +96,13 @@ def main() -> None:
     parser.add_argument("scales", nargs="*", default=["0.1"], metavar="SCALE_FACTOR")
     parser.add_argument("--folder", type=Path, help="where to keep the generated data")
     parser.add_argument("--memory-limit", default="2GB", help="passed on to `relift learn`")
+    parser.add_argument("--no-privacy", action="store_true", help="leave out the private run")
     arguments = parser.parse_args()
-    header = [
-        "Scale factor",
-        "Job",
-        "Seconds",
-        "CPU seconds",
-        "DuckDB's seconds",
-        "Ratio",
-        "Peak MB",
-    ]
+    header = ["Scale factor", "Job", "Seconds / DuckDB's", "CPU seconds / DuckDB's", "Peak MB"]
     with tempfile.TemporaryDirectory() as scratch:
-        limits = ["--memory-limit", arguments.memory_limit]
-        harness.print_table(
-            header, rows(arguments.scales, arguments.folder or Path(scratch), limits)
-        )
+        folder, private = arguments.folder or Path(scratch), not arguments.no_privacy
+        runs = (measure(s, folder / s, arguments.memory_limit, private) for s in arguments.scales)
+        harness.print_table(header, itertools.chain.from_iterable(runs))
 
 
 if __name__ == "__main__":

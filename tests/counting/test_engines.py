@@ -1,6 +1,7 @@
 """One suite for every way of counting: each must equal brute force."""
 
 import datetime
+import os
 
 import numpy as np
 import pytest
@@ -35,8 +36,9 @@ SAMPLES = (
     Rows(ITEMS, 0.3, ("person", "n")),
     Rows(ITEMS, 0.5, ("shop",)),
     Rows(ITEMS, 0.06, ("id",)),
-    Rows(ITEMS, 0.3, ("Word", "real", "true", "day", "at", "price")),
+    Rows(ITEMS, 0.3, ("buyer", "Word", "real", "true", "day", "at", "price")),
 )
+SEEDS = range(int(os.environ.get("RELIFT_TEST_SEEDS", "1")))  # more for a longer search
 NUMBER = Cell("a number")
 EMBEDDED = ("held", "held by column", "partly held", "streamed")
 
@@ -81,7 +83,7 @@ def assert_values(counter, rows, expressions):
 
 
 @pytest.mark.parametrize("table", [PLACES, PEOPLE, VISITS, ITEMS])
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 1))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_expressions_have_the_right_value_in_every_row(counter, table, seed):
     draw = awkward.Expressions(f"{table} {seed}")
     for depth in (1, 1, 3):
@@ -90,7 +92,7 @@ def test_random_expressions_have_the_right_value_in_every_row(counter, table, se
 
 
 @pytest.mark.parametrize("rows", SAMPLES, ids=lambda rows: "+".join(rows.sampled_by))
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 1))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_sample_keeps_the_same_rows_and_sees_all_that_they_reach(counter, rows, seed):
     assert 0 < len(ORACLE.kept(rows)) < len(awkward.TABLES[rows.table])
     draw = awkward.Expressions(f"{rows} {seed}")

@@ -30,6 +30,7 @@ from relift.database.embedded import Embedded
 from relift.database.engine import Source, quoted
 
 EPOCH = datetime.datetime(1970, 1, 1)
+DIGITS = "^-?[0-9]{1,18}$"
 NUMERIC = {"integer", "decimal", "float"}
 ARROW_TYPES = {
     "untyped": pa.string(),
@@ -183,10 +184,10 @@ class BruteForce:
             for name in rows.sampled_by:
                 if row[name] is None:
                     number = 0
-                elif table.column(name).storage == "integer":
-                    number = abs(row[name]) % prime
+                elif table.column(name).storage == "integer" or search(DIGITS, text(row[name])):
+                    number = abs(int(row[name])) % prime
                 else:
-                    number = int(hashlib.md5(text(row[name]).encode()).hexdigest()[:7], 16)
+                    number = int(hashlib.sha256(text(row[name]).encode()).hexdigest()[:7], 16)
                 state = (state + number) * 1327217885 % prime
             return state**2 % prime < int(rows.share * prime)
 

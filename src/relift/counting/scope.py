@@ -158,7 +158,7 @@ def keys_equal(source: Source, link: Link, left: Sequence[str], right: Sequence[
 
 
 def sampled_sql(source: Source, rows: Rows) -> str:
-    """Keep a row by a hash made of arithmetic and MD5, which all engines compute alike."""
+    """Keep a row by a hash made of arithmetic and SHA-256, which all engines compute alike."""
     state = "CAST(1 AS BIGINT)"
     for name in rows.sampled_by:
         cell = f"t.{quoted(name)}"
@@ -167,6 +167,10 @@ def sampled_sql(source: Source, rows: Rows) -> str:
             number = f"ABS(CAST({cell} % {HASH_RANGE} AS BIGINT))"
         else:
             text = text_sql(cell, storage, source.engine.dialect)
-            number = f"CAST('0x' || SUBSTRING(MD5({text}), 1, 7) AS BIGINT)"
+            number = (  # digits count as their number, which is quicker, and the same in a CSV file
+                f"CASE WHEN REGEXP_MATCHES({text}, '^-?[0-9]{{1,18}}$')"
+                f" THEN ABS(CAST({text} AS BIGINT) % {HASH_RANGE})"
+                f" ELSE CAST('0x' || SUBSTRING(SHA256({text}), 1, 7) AS BIGINT) END"
+            )
         state = f"(({state} + COALESCE({number}, 0)) * 1327217885 % {HASH_RANGE})"
     return f"({state} * {state} % {HASH_RANGE}) < {int(rows.share * HASH_RANGE)}"

@@ -18,6 +18,7 @@ PATTERN_PART = re.compile(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^]])*\]|[.$]", re.DOTA
 POSTGRES = {
     "text": '(CAST({0} AS TEXT) COLLATE "C")',
     "hexadecimal": "CAST(CAST('x' || LPAD({0}, 16, '0') AS BIT(64)) AS BIGINT)",
+    "digest": "ENCODE(SHA256(CONVERT_TO({0}, 'UTF8')), 'hex')",
     "matches": "({0} ~ {1})",
     "extract": "SUBSTRING({0} FROM {1})",
     "epoch": "DATE_PART('epoch', {0})",
@@ -28,6 +29,7 @@ POSTGRES = {
 MARIADB = {
     "text": "CAST({0} AS CHAR)",
     "hexadecimal": "CAST(CONV({0}, 16, 10) AS SIGNED)",
+    "digest": "SHA2({0}, 256)",
     "matches": "({0} REGEXP {1})",
     "extract": r"REGEXP_REPLACE({0}, {1}, '\\1')",
     "epoch": "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 1e6)",
@@ -95,6 +97,8 @@ class Translator:
             case exp.RegexpExtract(expression=exp.Literal(this=pattern)):
                 # Only for a pattern that matches the whole text and has one group.
                 return self._form("extract", node.this, self._pattern(pattern))
+            case exp.SHA2():
+                return self._form("digest", node.this)
             case exp.TimeToUnix():
                 clock = isinstance(node.this, exp.Cast) and node.this.to.is_type("time")
                 return self._form("clock" if clock else "epoch", node.this)
