@@ -89,6 +89,18 @@ def test_two_attributes_of_each_side_are_counted_together():
     assert not infer(pairs(40, arguments, table)).grounded
 
 
+def test_samples_of_paired_and_counted_attributes_follow_the_joint():
+    graph = pairs(3, ["A(X)", "B(X)", "A(Y)", "B(Y)"], np.random.default_rng(0).uniform(1, 2, 16))
+    counts = Parfactor("h", ["#X[A(X)]", "B(Y)"], [1, 2, 1.5, 0.5, 0, 1, 2, 1])
+    variables = {name: graph.variables[name] for name in "AB"}
+    graph = replace(graph, variables=variables, parfactors=[*graph.parfactors, counts])
+    expected = graphs.joint(ground(graph))
+    seen = np.zeros(expected.shape)
+    np.add.at(seen, tuple(sample(graph, 50_000).codes.T), 1 / 50_000)
+    assert seen == pytest.approx(expected / expected.sum(), abs=0.006)
+    assert not infer(graph).grounded
+
+
 def test_only_the_domain_that_must_be_is_grounded():
     order = Parfactor("order", ["Dose(M)", "Dose(N)"], [1, 2, 3, 1], ["M < N"])
     graph = graphs.epidemic(10**6)

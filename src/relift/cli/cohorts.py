@@ -100,9 +100,9 @@ def _print_count(answer: "GroupCount", size: int, at_least: int | None) -> None:
     steps = sorted({max(1, answer.quantile(share)) for share in shares})
     for step in steps if at_least is None else [at_least]:
         line = f"P(at least {step:,}) = {_chance(answer.at_least(step))}"
-        if answer.particles and at_least is not None:
+        if (answer.error or answer.noise) and at_least is not None:
             low, high = map(_chance, answer.at_least_interval(step))
-            line += f"  ({low} to {high}, allowing for the particles)"
+            line += f"  ({low} to {high}, allowing for the uncertainty below)"
         print(line)
     if answer.particles:
         print(

@@ -67,7 +67,8 @@ def lift(
     source, earlier = lifted.read(graph), 0.0
     with _about(graph):
         if isinstance(source, lifted.ParfactorGraph):
-            source, earlier = lifted.ground(source), source.bound
+            earlier = source.bound
+            source = lifted.ground(source)
         if max_error is not None:
             tolerance = lifted.largest_tolerance(source, max_error, scale=scale)
         result = lifted.lift(source, tolerance or 0.0, plain=plain, scale=scale)

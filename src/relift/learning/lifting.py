@@ -47,10 +47,10 @@ def lift(generative: Generative, tolerance: float | None) -> tuple[Generative, L
     )
 
 
-def _groups(rows: Floats, tolerance: float) -> list[list[int]]:
+def equivalent_rows(rows: Floats, tolerance: float) -> list[list[int]]:
     """Each row joins the group of least squared error whose every member it is equivalent to."""
     ratio = (1 + tolerance) * (1 + ROUNDING) if tolerance else 1
-    within = (rows[:, None] <= rows[None] * ratio).all(axis=2)
+    within = np.asarray((rows[:, None] <= rows[None] * ratio).all(axis=2))
     groups: list[list[int]] = []
     for row, values in enumerate(rows):
         open_groups = [each for each in groups if (within[row, each] & within[each, row]).all()]
@@ -97,7 +97,7 @@ def _merge_factors(blueprint: Blueprint, family: Family, tolerance: float) -> tu
         if sum(not factor[:, drawn].all() for factor in factors) < 2:
             rows = np.divide(old, totals, out=old.copy(), where=totals > 0)
         new = factors[position].copy()
-        for group in _groups(rows * prior, tolerance):
+        for group in equivalent_rows(rows * prior, tolerance):
             if len(group) > 1:
                 new[group] = rows[group].mean(axis=0)
         if np.array_equal(new, factors[position]):
@@ -139,8 +139,8 @@ def _alike_cohorts(generative: Generative, table: str, tolerance: float) -> list
     columns = np.hstack(equivalent)
     return sorted(
         [alike[member] for member in group]
-        for alike in _groups(np.hstack(equal), 0.0)
-        for group in _groups(columns[alike], tolerance)
+        for alike in equivalent_rows(np.hstack(equal), 0.0)
+        for group in equivalent_rows(columns[alike], tolerance)
     )
 
 

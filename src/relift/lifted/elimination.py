@@ -293,8 +293,8 @@ def eliminate(
         except TooLarge as error:
             domains = ", ".join(sorted({f"'{cell.domain}'" for cell in grounded})[:5])
             cause = f"No lifted step applies to {domains}, which must be grounded. " * bool(domains)
+            smaller = "use smaller domains or less varied evidence, or " * bool(graph.domains)
             raise TooLarge(
-                f"{cause}{error} Use smaller domains or less varied evidence, "
-                "or estimate from `relift graph sample`."
+                f"{cause}{error} Instead, {smaller}estimate from `relift graph sample`."
             ) from None
         grounded += stuck

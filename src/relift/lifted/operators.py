@@ -122,7 +122,7 @@ def spread_counts(count: Bundle, drawn: Drawn, rng: np.random.Generator) -> None
     cell = bundle.logvars[position].cell
     ends = histograms(bundle.individuals(position), bundle.size).cumsum(axis=1)[drawn[count]]
     keys = rng.random((*drawn[count].shape, cell.size))
-    grid = list(np.indices(keys.shape, sparse=True))
+    grid: list[Ints] = list(np.indices(keys.shape, sparse=True))
     for axis, logvar in enumerate(count.logvars, 1):
         if logvar.cell is cell:
             keys += grid[axis] == grid[-1]  # an individual is not among its own others

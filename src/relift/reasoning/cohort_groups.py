@@ -42,7 +42,7 @@ class GroupCount:
         return _tail(self.probabilities, count)
 
     def at_least_interval(self, count: int) -> tuple[float, float]:
-        """`at_least` with every stratum's estimated rate at either end of its 95% interval."""
+        """`at_least` with each stratum's rate at the ends of its 95% error, noise included."""
         low, high = (_tail(count_distribution(self._group, each), count) for each in self._rates)
         return low, high
 
@@ -92,12 +92,14 @@ def count_in_group(
     low = high = rates
     if found.effective is not None:
         low, high = _wilson(rates, found.effective[group.strata])
+    error = float(np.linalg.norm(group.expected * (high - low))) / (2 * _NORMAL_95)
     noise = 0.0
     if learned.ledger:
         tables = tables_in(table, sum(properties, ()))
-        levels = [noise_level(learned.ledger, tables, shares[each]) for each in group.strata]
+        levels = np.array([noise_level(learned.ledger, tables, shares[s]) for s in group.strata])
         noise = float(np.linalg.norm(group.expected * levels))
-    error = float(np.linalg.norm(group.expected * (high - low))) / (2 * _NORMAL_95)
+        low = np.maximum(rates - np.hypot(rates - low, _NORMAL_95 * levels), 0)
+        high = np.minimum(rates + np.hypot(high - rates, _NORMAL_95 * levels), 1)
     deviation = math.sqrt(variance)
     return GroupCount(
         table, probabilities, mean, deviation, found.particles, error, noise, group, (low, high)

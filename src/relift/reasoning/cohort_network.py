@@ -214,5 +214,5 @@ def is_plain(blueprint: Blueprint, table: str, term: Term) -> bool:
         return True
     column = plan.column(term.name)
     keyed = term.name in blueprint.schema.table(plan.name).primary_key
-    ruled = column.gap or column.orders or column.never or column.fixed
+    ruled = column.gap or column.orders or column.never or column.fixed or column.function_of
     return not (ruled or keyed or plan.ordered_by == term.name)

@@ -6,6 +6,7 @@ import numpy as np
 
 from relift.encoding.comparison import label
 from relift.encoding.encoders import Categories
+from relift.errors import ReliftError
 from relift.lifted import Parfactor, ParfactorGraph, Variable
 from relift.model.blueprint import Blueprint
 from relift.model.generative import Generative
@@ -13,20 +14,19 @@ from relift.model.terms import Term
 from relift.reasoning.cohort_network import MAX_VALUES, Network, Node, is_mean
 from relift.reasoning.cohort_particles import particles
 
-_PARTICLES = 100_000
+_PARTICLES = 80_000
 _MAX_GROUND_POTENTIALS = 5_000_000
 
 
 def parfactor_graph(generative: Generative) -> ParfactorGraph:
     """Its `note` says what is exact, what is approximated, and how large the cohorts are."""
     blueprint = generative.blueprint
-    networks = [
-        Network(
-            generative, particles(generative, plan.name, blueprint.plans, _PARTICLES, 0), plan.name
-        )
-        for plan in blueprint.tables
-        if not plan.owner and plan.unowned
-    ]
+    roots = [plan for plan in blueprint.tables if not plan.owner and plan.unowned]
+    if not roots:
+        raise ReliftError("The model has no table of its own with rows, so it has no individuals.")
+    smallest = min(roots, key=blueprint.rows).name
+    frames = particles(generative, smallest, blueprint.plans, _PARTICLES, seed=0)
+    networks = [Network(generative, frames, plan.name) for plan in roots]
     variables: dict[str, Variable] = {}
     parfactors, rows, lines, potentials = [], {}, [], 0.0
     for network in networks:
@@ -62,7 +62,8 @@ def _caveats(blueprint: Blueprint, networks: list[Network], scale: float) -> Ite
         + ("; the others are approximations, with fewer parents." if counted else ".")
     )
     if counted:
-        yield f"Counted among the model's particles: {', '.join(counted)}."
+        drawn = ", ".join(f"{len(each.cohort):,} of {each.root}" for each in networks)
+        yield f"Counted among the model's particles ({drawn}): {', '.join(counted)}."
     if left := [_name(blueprint, f.table, f.term) for each in networks for f in each.left_out]:
         yield f"Left out, for having over {MAX_VALUES} values: {', '.join(left)}."
     if scale < 1:

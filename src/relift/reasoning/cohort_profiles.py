@@ -17,7 +17,7 @@ from relift.reasoning.cohort_particles import particles
 from relift.sampling.frame import NO_ROW, Frame
 from relift.tables.arrays import Floats, Ints, Mask
 
-_PARTICLES = 60_000
+_PARTICLES = 40_000
 _VALUES_SHOWN = 3
 
 Figure: TypeAlias = float | str | None
@@ -40,11 +40,13 @@ class Cohort:
 def describe_cohorts(generative: Generative) -> list[Cohort]:
     """A root table without cohorts is described as one."""
     blueprint, cohorts = generative.blueprint, []
-    for plan in blueprint.tables:
-        if plan.owner and not plan.cohorts:
-            continue
-        needed = {plan.name, *(link.child for link in blueprint.schema.links_to(plan.name))}
-        frames = particles(generative, plan.name, needed, _PARTICLES, seed=0)
+    plans = [plan for plan in blueprint.tables if plan.cohorts or not plan.owner]
+    if not plans:
+        return []
+    needed = {plan.name for plan in plans}
+    needed |= {link.child for link in blueprint.schema.links if link.parent in needed}
+    frames = particles(generative, min(plans, key=blueprint.rows).name, needed, _PARTICLES, seed=0)
+    for plan in plans:
         frame, measures = frames[plan.name], list(_measures(frames, plan.name))
         for code, rule in enumerate(plan.cohorts or ("all rows",)):
             members = frame[COHORT] == code if plan.cohorts else np.ones(len(frame), dtype=bool)

@@ -114,7 +114,8 @@ def _exactly(generative: Generative, table: str, properties: list[Property]) -> 
 def _ancestors(
     generative: Generative, table: str, terms: list[Term]
 ) -> list[Factor[Term | int | None]] | None:
-    blueprint, factors = generative.blueprint, []
+    blueprint = generative.blueprint
+    factors: list[Factor[Term | int | None]] = []
     plan = blueprint.plans[table]
     # Rows are dropped for breaking a rule or a key, which the network alone does not know.
     key = blueprint.schema.table(table).primary_key
@@ -152,7 +153,7 @@ def _outcomes(
         reached = np.zeros(size)
         for value in sorted(named, key=rank.__getitem__):
             for sign, test in (("<", "<"), ("=", "<=")):
-                signs = {
+                signs: dict[str | float | None, str] = {
                     other: sign
                     if rank[other] == rank[value]
                     else "<>"[int(rank[other] < rank[value])]
