@@ -108,29 +108,33 @@ class Frame:
             return np.floor(values / SECONDS_PER_DAY) if to_days else values * SECONDS_PER_DAY
         return values
 
-    def reach(self, reach: Reach) -> Ints:
-        """For each row, a number for the row or key value that it reaches, or `NO_ROW`."""
-        if reach.links:
-            link = reach.links[0]
-            onward = self.parents[link].reach(Reach(reach.links[1:], reach.column))
-            return np.append(onward, NO_ROW)[self.parent_rows[link]]
-        return self._key(reach.column) if reach.column else self.first_row + np.arange(len(self))
+    def reach(self, reach: Reach, rows: Ints | None = None) -> Ints:
+        """For some rows or all, a number for the row or key value that each reaches, or `NO_ROW`."""
+        rows = np.arange(len(self)) if rows is None else rows
+        if not reach.links:
+            return self._key(reach.column, rows) if reach.column else self.first_row + rows
+        parent, reached = self.parents[reach.links[0]], self.parent_rows[reach.links[0]][rows]
+        there, result = reached != NO_ROW, np.full(len(rows), NO_ROW)
+        result[there] = parent.reach(Reach(reach.links[1:], reach.column), reached[there])
+        return result
 
-    def _key(self, column: str) -> Ints:
-        for name in self.parents:
+    def _key(self, column: str, rows: Ints) -> Ints:
+        for name, parent in self.parents.items():
             link = self.blueprint.links[name]
-            if column in link.columns and self.parents[name] is not self:
-                return self.reach(Reach((name,), link.parent_columns[link.columns.index(column)]))
+            if column in link.columns and parent is not self:
+                far = link.parent_columns[link.columns.index(column)]
+                return self.reach(Reach((name,), far), rows)
         if self.table in self.blueprint.public:
-            return self.blueprint.public[self.table].keys.get(column, np.arange(len(self)))
+            keys = self.blueprint.public[self.table].keys
+            return keys[column][rows] if column in keys else rows
         if column in self.quantities:  # the bits of a double are a number for it
-            return np.abs(self.quantities[column].astype(np.float64).view(np.int64))
+            return self.quantities[column][rows].view(np.int64)
         if Term("column", column) in self.codes:
-            return self.codes[Term("column", column)].astype(np.int64)
+            return self.codes[Term("column", column)][rows].astype(np.int64)
         plan = self.blueprint.plans[self.table]
         if any(n.column == column and n.within_owner for n in plan.numberings):
-            return self.position
-        return self.reach(Reach(()))
+            return self.position[rows]
+        return self.first_row + rows
 
     def keep(self, kept: Mask) -> "Frame":
         """The frame without some rows, whose siblings close ranks."""

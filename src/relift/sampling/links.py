@@ -1,5 +1,7 @@
 """Give each row the far end of a link."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.random import Generator
 
@@ -52,8 +54,7 @@ class FarEnd:
     def _choose(self, near: Frame, linked: Mask) -> Ints:
         far, rng = self.far, self._rng
         taken: Ints = np.full(len(near), NO_ROW)
-        scope = self._within_scope(near, linked, taken)
-        rows = np.flatnonzero(linked & (scope == NO_ROW))
+        rows = np.flatnonzero(linked & ~self._within_scope(near, linked, taken))
         offers = self._take(len(rows))
         sizes = [near.size(term) for term in far.wanted]
         wanted, offered = np.zeros(len(near), np.int64), np.zeros(len(offers), np.int64)
@@ -72,27 +73,47 @@ class FarEnd:
             if far.scopes:  # a swap could leave the scope
                 taken[bans.broken(taken)] = NO_ROW
             else:
-                free = np.flatnonzero(self._weights * (not self._single))
-                taken = untangle(taken, bans, wanted, free, rng)
+                taken = untangle(taken, bans, wanted, self._free, rng)
         return without_cycles(taken, rng) if far.acyclic else taken
 
-    def _within_scope(self, near: Frame, linked: Mask, taken: Ints) -> Ints:
-        """Fill `taken` for the rows that an earlier link confines, and give each row's scope."""
+    def _within_scope(self, near: Frame, linked: Mask, taken: Ints) -> Mask:
+        """Fill `taken` for the rows that an earlier link confines, and tell which these are."""
         scopes = self.far.scopes
         if not scopes:
-            return np.full(len(near), NO_ROW)
+            return np.zeros(len(near), bool)
         if self.far.implied:
-            reached = near.reach(next(s.near for s in scopes if s.far == Reach(())))
-            taken[linked] = reached[linked]
-            return reached
-        sides = [np.append(near.reach(s.near), self.frame.reach(s.far)) for s in scopes]
-        numbers = identities(sides, len(sides[0]))
-        numbers[np.any([side == NO_ROW for side in sides], axis=0)] = NO_ROW
-        scope, offered = numbers[: len(near)], numbers[len(near) :]
-        rows = np.flatnonzero(linked & (scope != NO_ROW))
-        teams = rows - near.position[rows] * self.far.loyal
-        taken[rows] = share_out(scope[rows], teams, offered, self._weights + IDLE_WEIGHT, self._rng)
-        return scope
+            implied = near.reach(next(s.near for s in scopes if s.far == Reach(())))
+            taken[linked] = implied[linked]
+            return np.not_equal(implied, NO_ROW)
+        reached = [near.reach(scope.near) for scope in scopes]
+        confined = np.all([numbers != NO_ROW for numbers in reached], axis=0)
+        rows = np.flatnonzero(linked & confined)
+        if len(rows):
+            (order, first), asked = self._by_scope, reached[0][rows]
+            offers = order[
+                first.searchsorted(asked.min()) : first.searchsorted(asked.max(), "right")
+            ]
+            sides = [
+                np.append(numbers[rows], self.frame.reach(scope.far, offers))
+                for numbers, scope in zip(reached, scopes, strict=True)
+            ]
+            ours, theirs = np.split(identities(sides, len(sides[0])), [len(rows)])
+            teams = rows - near.position[rows] * self.far.loyal
+            found = share_out(ours, teams, theirs, self._weights[offers] + IDLE_WEIGHT, self._rng)
+            taken[rows] = np.append(offers, NO_ROW)[found]
+        return confined
+
+    @cached_property
+    def _by_scope(self) -> tuple[Ints, Ints]:
+        """The far rows sorted by their first scope, so that a chunk looks at its own part alone."""
+        scope = self.frame.reach(self.far.scopes[0].far)
+        order = np.argsort(scope, kind="stable")
+        return order, scope[order]
+
+    @cached_property
+    def _free(self) -> Ints:
+        """The far rows that may take more than their degree."""
+        return np.flatnonzero(self._weights * (not self._single))
 
     def _take(self, count: int) -> Ints:
         taken, self._spare = self._spare[:count], self._spare[count:]
