@@ -79,7 +79,8 @@ class Bins(Struct, frozen=True, tag="bins"):
         bins: list[list[tuple[float, float, float, float]]] = []
         pieces = list(zip(self.lows, self.highs, self.steps, self.weights, strict=True))
         for start, end in pairwise((*self.starts, len(pieces))):
-            below, above = [], []
+            below: list[tuple[float, float, float, float]] = []
+            above: list[tuple[float, float, float, float]] = []
             for low, high, step, weight in pieces[start:end]:
                 if high < edge or low >= edge:
                     (below if high < edge else above).append((low, high, step, weight))

@@ -73,6 +73,20 @@ def test_rare_values_are_not_remembered(rng):
     assert max(bins.highs) < data.max()
 
 
+def test_days_that_rows_share_by_chance_are_not_remembered(rng):
+    def excess():
+        seen, unseen = rng.integers(10_000, 10_700, (2, 400))
+        drawn = redrawn(seen, bins=10, kind="date")
+        return np.isin(drawn, seen).mean() - np.isin(drawn, unseen).mean()
+
+    assert np.mean([excess() for _ in range(20)]) < 0.03
+
+
+def test_a_day_that_stands_out_keeps_its_rows(rng):
+    days = np.append(rng.integers(10_000, 10_700, 400), [10_333] * 15)
+    assert np.mean(redrawn(days, bins=10, kind="date") == 10_333) == pytest.approx(0.037, abs=0.01)
+
+
 def test_one_outlier_does_not_drag_its_neighbours(rng):
     drawn = redrawn(np.append(np.round(rng.normal(100, 10, 999), 1), 1e9), decimals=1)
     assert np.mean(drawn > 200) < 0.002
@@ -105,7 +119,7 @@ def test_office_hours_and_weekdays_are_kept(rng):
     ),
     st.sampled_from([0, 2, None]),
     st.sampled_from([1, 5, 20]),
-    st.sampled_from(["number", "timestamp"]),
+    st.sampled_from(["number", "timestamp", "date"]),
 )
 def test_a_draw_has_the_code_that_it_was_drawn_for(histogram, decimals, count, kind):
     values = np.array(sorted(histogram)) / (100 if decimals != 0 else 1)

@@ -36,6 +36,7 @@ class Shape:
 
     def __init__(self, values: Floats, counts: Ints, notation: Notation, least_spike: int) -> None:
         self._values, self._counts, self._least_spike = values, counts, least_spike
+        self._is_date = notation.kind == "date"
         self._scale = 10 ** (notation.decimals or 0)
         self._steps = [0]  # in units of the grid; each divides the next
         self._levels = np.zeros(len(values), np.intp)  # the coarsest step that divides the value
@@ -53,6 +54,8 @@ class Shape:
     def pieces(self, first: int, last: int) -> list[Piece]:
         """The mixture for the values from one position up to another."""
         values, counts = self._values, self._counts
+        if self._is_date and (even := self._if_even(first, last)):
+            return [even]
         spikes = self._spikes(first, last)
         pieces = [Piece(values[i], values[i], 0, counts[i]) for i in spikes]
         is_rest = np.ones(last - first, bool)
@@ -76,6 +79,30 @@ class Shape:
         for start, stop in pairwise([*cuts, len(rest)]):
             pieces += self._around_gaps(rest[start:stop])
         return sorted(pieces)
+
+    def _if_even(self, first: int, last: int) -> Piece | None:
+        """One piece, reaching halfway to the next bin, if the rows are as even as chance.
+
+        Finer pieces would remember which days the source happened to have.
+        """
+        values, counts = self._values[first:last], self._counts[first:last]
+        step, rows = self._steps[0] / self._scale, int(counts.sum())
+        if not step or first == 0 or rows < 2 * COMMON:
+            return None
+        low, high = self._blurred(first, -1, values[-1] - values[0]), float(values[-1])
+        if last < len(self._values):
+            high += (self._values[last] - high) // (2 * step) * step
+        places = (high - low) / step + 1
+        if places < 2 or (last == len(self._values) and places > 2 * len(values)):
+            return None  # a sparse last bin would end on the greatest value
+        # Pearson's statistic finds spikes, and Kolmogorov's finds slopes and gaps.
+        pearson = places * float(counts @ (counts / rows)) - rows
+        through, upto = np.cumsum(counts) / rows, ((values - low) / step + 1) / places
+        behind = upto - 1 / places - (through - counts / rows)
+        kolmogorov = max((through - upto).max(), behind.max())
+        if pearson > places + 4 * math.sqrt(2 * places) or kolmogorov > 1.63 / math.sqrt(rows):
+            return None
+        return Piece(low, float(high), step, rows)
 
     def _spikes(self, first: int, last: int) -> Ints:
         """The common values of a bin with few, and else those far above an even spread."""
