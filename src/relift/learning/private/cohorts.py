@@ -1,7 +1,7 @@
 """Give the protected table cohorts, from what has been released and at no further cost.
 
-They are ranges, or sets of values, of the column that tells most about all the others. That column
-moves to the front, where drawing a cohort and then a value within it is just drawing the value.
+They are ranges, or sets of values, of the column that tells most about the others among those that
+could be drawn first. There, drawing a cohort and then a value within it is just drawing the value.
 """
 
 from dataclasses import replace
@@ -16,7 +16,7 @@ from relift.learning.private.factors import Factor
 from relift.learning.private.families import Estimate, Family
 from relift.learning.private.margins import Margin, totals
 from relift.model.blueprint import ColumnPlan
-from relift.model.terms import COHORT
+from relift.model.terms import COHORT, Term
 from relift.tables.arrays import Ints, Mask
 
 COHORTS = 4  # about
@@ -35,7 +35,7 @@ def add_cohorts(estimate: Estimate, table: str) -> None:
         if column.terms == (column.term,)
         and not column.sees
         and strengths[table, column.term] >= TELLING
-        and not any(parent.path for parent in estimate.families[table, column.term].factors)
+        and _can_lead(estimate, table, column.term)
     ]
     if not free:
         return
@@ -52,8 +52,18 @@ def add_cohorts(estimate: Estimate, table: str) -> None:
     estimate.blueprint = structs.replace(blueprint, tables=plans)
 
 
+def _can_lead(estimate: Estimate, table: str, term: Term) -> bool:
+    """Turning an edge round keeps the distribution if it is the only one into either end."""
+    parents = list(estimate.families[table, term].factors)
+    if len(parents) != 1:
+        return not parents
+    return parents[0].kind == "column" and not (
+        parents[0].path or estimate.families[table, parents[0]].factors
+    )
+
+
 def _move_to_front(estimate: Estimate, table: str, hub: ColumnPlan, cells: Ints) -> None:
-    """The hub's parents become its children, with the same tables read the other way."""
+    """The hub's parent, if it has one, becomes its child, with their tables transposed."""
     family, axis = estimate.families[table, hub.term], estimate.axes[table, hub.term]
     for parent, factor in family.factors.items():
         for seen in factor.observations:

@@ -17,6 +17,7 @@ from relift.tables.arrays import Floats, Ints
 
 SWEEPS = 6
 LONGEST_STEP = 2.0
+LARGEST_VARIANCE = 15.0  # beyond it, steps start to overshoot
 MARGIN_DOUBT = 0.15  # how far the particles' share of a parent's value may be from the table's
 MISFIT = 0.02  # of a count: tables that nearly contradict each other must not pull for ever
 PATTERN_VARIANCE = 0.5
@@ -133,7 +134,9 @@ def _step(factor: Factor, expected: Floats) -> Floats:
     # MacKay's update of each variance, with the prior's value counted as one more observation.
     explained = factor.variances**2 * (signals @ dual @ dual)
     determined = factor.variances * (signals * precision).sum(axis=(1, 2))
-    factor.variances = np.minimum((explained + factor.prior_variances) / (determined + 1), 25)
+    factor.variances = np.minimum(
+        (explained + factor.prior_variances) / (determined + 1), LARGEST_VARIANCE
+    )
     step: Floats = np.reshape(logs, factor.logs.shape) - factor.logs
     return np.clip(step, -LONGEST_STEP, LONGEST_STEP)
 
