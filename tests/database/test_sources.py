@@ -40,7 +40,7 @@ def test_pandas_named_index_categories_and_mixed_objects():
     source = open_source({"t": frame.rename_axis("row")})
     assert names_of(source, "t") == ["row", "c", "m", "7"]
     assert rows_of(source, "t") == [(0, "a", "1", "[1]"), (1, "b", "x", "[2]")]
-    assert source.mistyped == {("t", "m")}
+    assert source.mistyped == {("t", "m"), ("t", "7")}
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_parquet_is_read_in_place_also_in_parts(tmp_path):
     pq.write_to_dataset(pa.table({"a": [1, 2], "year": [2020, 2021]}), tmp_path / "t", ["year"])
     pq.write_table(pa.table({"b": [Decimal("1.50"), Decimal("-9.00")]}), tmp_path / "u.parquet")
     source = open_source(tmp_path, {"missing": [-9]})
-    assert rows_of(source, "t") == [(1, 2020), (2, 2021)]
+    assert rows_of(source, "t") == [(1, "2020"), (2, "2021")]
     assert rows_of(source, "u") == [(Decimal("1.50"),), (None,)]
     assert source.engine.fetch("FROM duckdb_tables()").num_rows == 0
 
@@ -196,3 +196,40 @@ def test_damage_deep_in_a_parquet_file_is_blamed_on_it(tmp_path):
     path.write_bytes(b"PAR1" + b"\xff" * 96 + path.read_bytes()[100:])
     with pytest.raises(ReliftError, match=r"t.parquet is damaged"):
         rows_of(open_source(path), "t")
+
+
+def test_a_type_that_is_inferred_from_pandas_objects_is_not_public():
+    frame = pd.DataFrame({"a": [Decimal("1.5")], "b": ["x"], "c": [None]}, dtype=object)
+    source = open_source({"t": frame.assign(d=[1])})
+    assert (storages(source)[0], source.mistyped) == ("decimal", {("t", "a")})
+
+
+def test_the_folders_of_partitions_declare_no_type(tmp_path):
+    for site in "12":
+        (tmp_path / "t" / f"site={site}").mkdir(parents=True)
+        pq.write_table(pa.table({"a": [7]}), tmp_path / "t" / f"site={site}" / "part.parquet")
+    source = open_source(tmp_path)
+    assert storages(source) == ["integer", "untyped"]
+    assert sorted(rows_of(source, "t")) == [(7, "1"), (7, "2")]
+
+
+def test_a_collation_does_not_merge_spellings(tmp_path):
+    with duckdb.connect(tmp_path / "d.duckdb") as database:
+        database.execute("CREATE TABLE t (a VARCHAR COLLATE NOCASE NOT NULL, b INT)")
+        database.execute("INSERT INTO t VALUES ('YeS', 1), ('yes', 2)")
+    source = open_source(tmp_path / "d.duckdb")
+    assert len(source.engine.fetch(f"SELECT DISTINCT a FROM {source.engine.relation('t')}")) == 2
+    assert [column.nullable for column in source.schema.table("t").columns] == [False, True]
+
+
+def test_a_padded_quote_is_read_alike_far_down_a_file(tmp_path):
+    folder_of(tmp_path, t="a,b\n" + "1,yes\n" * 200 + '2,  "yes"\n')
+    assert {b for _, b in rows_of(open_source(tmp_path), "t")} == {"yes"}
+
+
+def test_a_composite_key_is_respelled_whatever_other_families_hold(tmp_path):
+    folder_of(tmp_path, v="id,n\n1,1\n2,1.0\n", t="id,n\n1,1.0\n2,1.0\n3,1.0\n")
+    link = {"columns": ["id", "n"], "references": "v"}
+    keys = {"v": {"primary_key": ["id", "n"]}, "t": {"foreign_keys": [link]}}
+    rows = rows_of(open_source(tmp_path, {"tables": keys}), "t")
+    assert dict(rows) == {"1": "1", "2": "1.0", "3": "1.0"}

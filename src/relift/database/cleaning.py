@@ -40,16 +40,28 @@ def _is_number(text: str) -> bool:
 
 
 def respell_keys(engine: Embedded, schema: Schema, link: Link, stored: dict[str, str]) -> None:
-    """Let `7.0` find the row `7`: pandas writes whole numbers so in a column with empty cells."""
-    child = stored[link.child]
-    for near, far in zip(link.columns, link.parent_columns, strict=True):
-        if schema.table(link.child).column(near).storage != "untyped":
-            continue
-        cell = quoted(near)
-        if engine.execute(f"SELECT 1 FROM {child} WHERE suffix({cell}, '.0') LIMIT 1"):
-            key = f"CAST(p.{quoted(far)} AS VARCHAR)"
-            keys = f"(SELECT {key} FROM {stored[link.parent]} AS p WHERE {key} IS NOT NULL)"
-            engine.execute(
-                f"UPDATE {child} SET {cell} = left({cell}, -2) WHERE suffix({cell}, '.0') "
-                f"AND {cell} NOT IN {keys} AND left({cell}, -2) IN {keys}"
-            )
+    """Let `7.0` find the row `7`: pandas writes whole numbers so in a column with empty cells.
+
+    A key is looked up as a whole, so that no row of another family has a say in it.
+    """
+    child, table = stored[link.child], schema.table(link.child)
+    texts = [quoted(near) for near in link.columns if table.column(near).storage == "untyped"]
+    if not texts or child in engine.in_place:
+        return
+    suspect = " OR ".join(f"suffix(c.{cell}, '.0')" for cell in texts)
+    if not engine.execute(f"SELECT 1 FROM {child} AS c WHERE {suspect} LIMIT 1"):
+        return
+    whole = {cell: rf"regexp_replace(c.{cell}, '\.0$', '')" for cell in texts}
+
+    def has_parent(spellings: dict[str, str]) -> str:
+        equal = " AND ".join(
+            f"CAST(p.{quoted(far)} AS TEXT) = CAST({spellings.get(near, f'c.{near}')} AS TEXT)"
+            for near, far in zip(map(quoted, link.columns), link.parent_columns, strict=True)
+        )
+        return f"EXISTS (SELECT 1 FROM {stored[link.parent]} AS p WHERE {equal})"
+
+    changes = ", ".join(f"{cell} = {spelling}" for cell, spelling in whole.items())
+    engine.execute(
+        f"UPDATE {child} AS c SET {changes} "
+        f"WHERE ({suspect}) AND NOT {has_parent({})} AND {has_parent(whole)}"
+    )

@@ -38,7 +38,7 @@ class Source:
     file: SchemaFile = field(default_factory=SchemaFile)  # the settings it was read with
     discovered: bool = False  # the data had a say in the keys, so they are not public
     # Both hold (table, column), of `untyped` columns. `guessed`: the format has types, but only
-    # cell by cell. `mistyped`: cells contradict the declared type, so the storage is not public.
+    # cell by cell. `mistyped`: the cells had a say in the storage, which is thus not public.
     guessed: frozenset[tuple[str, str]] = frozenset()
     mistyped: frozenset[tuple[str, str]] = frozenset()
 

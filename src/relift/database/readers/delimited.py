@@ -60,7 +60,7 @@ def read_delimited(engine: Embedded, path: Path, table: str, entry: TableEntry) 
     # DuckDB reads a cut-off gzip file, or a quote after spaces, without complaint but wrongly.
     padded = any(f'{delimiter} "' in line for line in lines)
     irregular = padded or head[0][0] > 1 or path.suffix.lower() == ".gz"
-    if entry.quotes and not (entry.encoding or irregular):
+    if entry.quotes and not (entry.encoding or irregular or _pads_a_quote(path, delimiter)):
         with suppress(duckdb.Error):
             return load(path, "none", delimiter)
     tidy = engine.scratch_file()
@@ -71,6 +71,15 @@ def read_delimited(engine: Embedded, path: Path, table: str, entry: TableEntry) 
     stored = load(tidy, "none", ",")
     tidy.unlink()
     return stored
+
+
+def _pads_a_quote(path: Path, delimiter: str) -> bool:
+    """Whether spaces stand before an opening quote, anywhere: the two parsers differ there."""
+    mark = re.escape(delimiter.encode())
+    padded = re.compile(b'%b +"(?!%b|["\r\n])' % (mark, mark))
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(MAX_LINE) + file.readline(MAX_LINE), b"")
+        return any(b'"' in block and padded.search(block) for block in blocks)
 
 
 def _is_tidy(path: Path, delimiter: str) -> bool:

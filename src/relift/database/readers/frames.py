@@ -24,11 +24,12 @@ def is_frame(value: object) -> bool:
 def read_frame(engine: Embedded, frame: Any, table: str, entry: TableEntry) -> Stored:
     where = f"Table '{table}'"
     mixed: list[str] = []
+    inferred: list[str] = []
     try:
         if hasattr(frame, "collect_schema") and hasattr(frame, "collect"):  # lazy, from Polars
             frame = frame.collect()
         if hasattr(frame, "iloc") and hasattr(frame, "columns"):
-            rows, mixed = _from_pandas(frame, where)
+            rows, mixed, inferred = _from_pandas(frame, where)
         else:
             rows = pa.table(frame)
         check_columns(rows.column_names, where)
@@ -42,7 +43,7 @@ def read_frame(engine: Embedded, frame: Any, table: str, entry: TableEntry) -> S
         replace(column, storage="untyped", sql_type="") if column.name in mixed else column
         for column in typed_columns(engine, relation)
     )
-    return Stored(Table(table, columns), relation, mistyped=tuple(mixed))
+    return Stored(Table(table, columns), relation, mistyped=(*mixed, *inferred))
 
 
 def as_text(cells: Iterable[object]) -> pa.Array:
@@ -58,17 +59,22 @@ def _spelled(cell: object) -> str | None:
     return "\\x" + cell.hex() if isinstance(cell, bytes) else str(cell)
 
 
-def _from_pandas(frame: Any, where: str) -> tuple[pa.Table, list[str]]:
-    """The rows, and the columns that mix types. An index counts as a column if it has a name."""
+def _from_pandas(frame: Any, where: str) -> tuple[pa.Table, list[str], list[str]]:
+    """The rows, the columns that mix types, and those whose type was inferred from their cells.
+
+    An index counts as a column if it has a name.
+    """
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     if levels:
         frame = frame.reset_index(levels)
     check_columns([str(name) for name in frame.columns], where)
-    columns, mixed = {}, []
+    columns, mixed, inferred = {}, [], []
     for name, cells in frame.items():
         try:
             columns[str(name)] = pa.array(cells, from_pandas=True)
         except (pa.ArrowException, OverflowError):
             columns[str(name)] = as_text(cells.astype(object).where(cells.notna(), None))
             mixed.append(str(name))
-    return pa.table(columns), mixed
+        if cells.dtype == object and columns[str(name)].type not in (pa.string(), pa.null()):
+            inferred.append(str(name))
+    return pa.table(columns), mixed, inferred

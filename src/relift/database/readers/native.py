@@ -31,13 +31,15 @@ def read_parquet(engine: Embedded, path: Path, table: str, entry: TableEntry) ->
     parts = parquet_parts(path) if path.is_dir() else [path]
     partitioned = path.is_dir() and any(part.parent != path for part in parts)
     files = ", ".join(map(file_literal, parts))
+    # A folder's name declares no type, and one that is guessed from them all would tell of each.
+    options = f"hive_partitioning = {partitioned}" + ", hive_types_autocast = false" * partitioned
+    folders = parts[0].relative_to(path).parts[:-1] if partitioned else ()
+    from_folders = {folder.partition("=")[0] for folder in folders}
     try:
-        relation = engine.create(
-            "VIEW", f"FROM read_parquet([{files}], hive_partitioning = {partitioned})"
-        )
+        relation = engine.create("VIEW", f"FROM read_parquet([{files}], {options})")
         columns = typed_columns(engine, relation)
         if len(parts) > 1:
-            every = f"read_parquet([{files}], hive_partitioning = {partitioned}, union_by_name = 1)"
+            every = f"read_parquet([{files}], {options}, union_by_name = 1)"
             if typed_columns(engine, every) != columns:
                 raise ReliftError(
                     f"The Parquet files in {path} differ in their columns, so they are not one "
@@ -49,6 +51,9 @@ def read_parquet(engine: Embedded, path: Path, table: str, entry: TableEntry) ->
         ) from error
     check_columns([column.name for column in columns], str(path))
     engine.in_place[relation] = path
+    columns = tuple(
+        replace(c, storage="untyped", sql_type="") if c.name in from_folders else c for c in columns
+    )
     return Stored(Table(table, columns), relation)
 
 
@@ -68,6 +73,9 @@ def duckdb_tables(engine: Embedded, path: Path) -> list[Offer]:
         f"referenced_table, referenced_column_names FROM duckdb_constraints() {mine} "
         "ORDER BY constraint_index"
     )
+    collated = engine.execute(
+        f"SELECT schema_name, table_name FROM duckdb_tables() {mine} AND sql ILIKE '%COLLATE%'"
+    )
     uses = Counter(table.lower() for _, table, _ in tables)
 
     def full_name(space: str, table: str) -> str:
@@ -76,6 +84,8 @@ def duckdb_tables(engine: Embedded, path: Path) -> list[Offer]:
     def read(space: str, table: str, comment: str | None, name: str, entry: TableEntry) -> Stored:
         own = [row[2:] for row in constraints if row[:2] == (space, table)]
         relation = f"source.{quoted(space)}.{quoted(table)}"
+        if (space, table) in collated:
+            relation = _without_collations(engine, relation)
         engine.in_place[relation] = path
         required = {names[0] for kind, names, *_ in own if kind == "NOT NULL"}
         columns = [
@@ -97,6 +107,17 @@ def duckdb_tables(engine: Embedded, path: Path) -> list[Offer]:
         return Stored(Table(name, tuple(columns), tuple(key), tuple(links)), relation)
 
     return [(full_name(*table[:2]), partial(read, *table)) for table in tables]
+
+
+def _without_collations(engine: Embedded, relation: str) -> str:
+    """Under NOCASE, one row's `YeS` could stand for everybody's `yes`."""
+    cells = (
+        f"decode(encode({quoted(c.name)})) AS {quoted(c.name)}"
+        if c.sql_type.startswith("VARCHAR") and not c.sql_type.endswith("]")
+        else quoted(c.name)
+        for c in typed_columns(engine, relation)
+    )
+    return engine.create("VIEW", f"SELECT {', '.join(cells)} FROM {relation}")
 
 
 def _noted_keys(comment: str) -> TableEntry | None:
