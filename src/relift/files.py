@@ -1,5 +1,6 @@
 """Output files appear whole or not at all."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,9 @@ def check_free(path: Path, *, force: bool) -> None:
         raise ReliftError(f"{path} is a folder. Name a file to write.")
     if path.exists() and not force:
         raise ReliftError(f"{path} exists. Choose another name, or replace it with --force.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise ReliftError(f"Cannot write {path}: {folder} is no folder that may be written to.")
 
 
 @contextmanager

@@ -135,3 +135,10 @@ def test_help_starts_no_heavy_import():
     names = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in names
     assert not names & {"numpy", "duckdb", "pyarrow", "scipy", "opendp", "sqlglot", "pandas"}
+
+
+def test_a_statement_cannot_replace_the_ledger(run, source, tmp_path):
+    ledger = tmp_path / "runs.json"
+    budget = ["--epsilon", 1, "--protect", "patients", "--public", "drugs", "--ledger", ledger]
+    code, _, said = run("synthesize", source, "-o", tmp_path / "o", *budget, "--statement", ledger)
+    assert (code, "in use" in said, list(tmp_path.iterdir())) == (2, True, [])

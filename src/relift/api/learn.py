@@ -8,6 +8,7 @@ from msgspec import structs
 from relift.api.database import Database, source_of
 from relift.api.model import Model
 from relift.counting.counter import SqlCounter
+from relift.counting.query import Counter
 from relift.database import integrity
 from relift.database.copying import SourceContents, as_source
 from relift.database.engine import Source
@@ -37,7 +38,7 @@ def learn(
     `tolerance` are merged. `seed` governs all but the privacy noise.
     """
     source = with_public(source_of(database), public, privacy)
-    return Model(with_class_level(learn_to_sample(source, privacy, tolerance, seed), source, seed))
+    return Model(learn_whole(source, privacy, tolerance, seed))
 
 
 def with_public(source: Source, public: Sequence[str], privacy: Privacy | None) -> Source:
@@ -55,7 +56,11 @@ def with_public(source: Source, public: Sequence[str], privacy: Privacy | None) 
 
 
 def learn_to_sample(
-    source: Source, privacy: Privacy | None, tolerance: float | None, seed: int
+    source: Source,
+    privacy: Privacy | None,
+    tolerance: float | None,
+    seed: int,
+    counter: Counter | None = None,
 ) -> Learned:
     """All of a model but its class-level networks, which sampling does not use."""
     if seed < 0:
@@ -79,7 +84,7 @@ def learn_to_sample(
             public[table.name] = rows
     ledger = None
     if privacy is None:
-        generative = learn_generative(SqlCounter(source), source.schema, seed)
+        generative = learn_generative(counter or SqlCounter(source), source.schema, seed)
     else:
         from relift.api.privacy import learn_privately
 
@@ -88,13 +93,17 @@ def learn_to_sample(
     return Learned(generative, public, None, ledger, lifting)
 
 
-def with_class_level(learned: Learned, source: Source, seed: int) -> Learned:
-    """A private model derives these networks from a sample of itself, which costs no budget."""
+def learn_whole(
+    source: Source, privacy: Privacy | None, tolerance: float | None, seed: int
+) -> Learned:
+    """A private model derives its class level from a sample of itself, which costs no budget."""
     from relift.learning.class_level import learn_multinet
 
-    if learned.ledger:
+    counter = None if privacy else SqlCounter(source)
+    learned = learn_to_sample(source, privacy, tolerance, seed, counter)
+    if privacy:
         blueprint = learned.generative.blueprint
         largest = max(blueprint.rows(plan) for plan in blueprint.tables)
         scale = min(1.0, CLASS_LEVEL_ROWS / max(largest, 1))
         source = as_source(Synthetic.of(learned, scale, seed))
-    return replace(learned, class_level=learn_multinet(source, learned.encoders))
+    return replace(learned, class_level=learn_multinet(source, learned.encoders, counter))

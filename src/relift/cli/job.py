@@ -100,9 +100,15 @@ def synthesize(
     # All that can be refused is, before any budget is spent.
     check_scale(scale)
     check_target(output, force, source, format=file_format)
+    if given is not None and ledger:
+        raise ReliftError(
+            "A cohort can turn out empty after the ledger has booked the run. Use `relift learn`, "
+            "and then `relift sample --given`."
+        )
     if statement:
         if not privacy:
             raise ReliftError("Only a private run has a statement. Give --epsilon and --protect.")
+        _check_apart(statement, source, schema, ledger, output)
         check_free(statement, force=force)
     opened = open_source(source, schema, memory_limit=memory_limit, threads=threads)
     try:
@@ -158,7 +164,7 @@ def learn(
             raise ReliftError("Name the model file to write, with -o MODEL.")
         _check_apart(output, source, schema, ledger)
         check_free(output, force=force)
-    from relift.api.learn import learn_to_sample, with_class_level, with_public
+    from relift.api.learn import learn_whole, with_public
     from relift.database.sources import open_source
     from relift.model.file import save
 
@@ -168,8 +174,8 @@ def learn(
         if plan and privacy:
             _show_plan(opened, privacy, people)
         elif output:
-            learned = learn_to_sample(opened, privacy, tolerance, seed)
-            save(with_class_level(learned, opened, seed), output, force=force)
+            learned = learn_whole(opened, privacy, tolerance, seed)
+            save(learned, output, force=force)
             _report(f"Wrote the model {output}.", learned)
     finally:
         opened.engine.close()
@@ -233,7 +239,7 @@ def _check_apart(output: Path, *inputs: str | Path | None) -> None:
     paths = {Path(given).resolve() for given in inputs if given is not None}
     among_tables = output.resolve().parent in paths and output.suffix != ".relift"
     if output.resolve() in paths or (among_tables and output.exists()):
-        raise ReliftError(f"{output} is an input of this command. Write to another name.")
+        raise ReliftError(f"{output} is in use by this command. Write to another name.")
 
 
 def _show_plan(source: "Source", privacy: Privacy, people: int | None) -> None:

@@ -109,7 +109,7 @@ class Frame:
         return values
 
     def reach(self, reach: Reach, rows: Ints | None = None) -> Ints:
-        """For some rows or all, a number for the row or key value that each reaches, or `NO_ROW`."""
+        """For some rows or all, a number for the row or key that each reaches, or `NO_ROW`."""
         rows = np.arange(len(self)) if rows is None else rows
         if not reach.links:
             return self._key(reach.column, rows) if reach.column else self.first_row + rows

@@ -28,7 +28,7 @@ from relift.model.blueprint import Blueprint, FarLink
 from relift.model.generative import Generative
 from relift.model.terms import Term
 
-PARTICLES = 4_000, 24_000
+PARTICLES = 6_000, 32_000
 MOST_MATCHED = 8
 STAGES = 6
 FAMILIES = 2000
@@ -66,7 +66,9 @@ def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
     def particles(table: str) -> int:
         owner = blueprint.plans[table].owner
         family = found.usage[owner].mean_degree if owner and blueprint.plans[table].siblings else 1
-        return int(max(np.clip(found.sizes[table], *PARTICLES), min(FAMILIES * family, 100_000)))
+        return int(
+            max(np.clip(2.4 * found.sizes[table], *PARTICLES), min(FAMILIES * family, 100_000))
+        )
 
     rng = np.random.default_rng(seed)
     return fit_families(

@@ -16,16 +16,17 @@ from relift.model.conditionals import Conditional, LogLinear
 from relift.model.terms import SIBLINGS, Term
 from relift.sampling.draws import draw
 from relift.sampling.frame import Frame
-from relift.tables.arrays import Ints, Mask
+from relift.tables.arrays import Floats, Ints, Mask
 
 SEARCHED = 3_000  # particles
-FITTED = (SEARCHED, 24_000)
+FITTED = (SEARCHED, 20_000)
 SHORTLIST = 24
 ROUNDS = (2, 4, 8)  # how many parents each round of the search may add
 FEW_VALUES = 6  # such a term is cheap to fit, and gets twice the candidates and a round more
 # The deviance that a parent needs for each degree of freedom, of which chance gives 1. In a small
-# table a weak dependence hides below that, and the table is cheap; a large one would only be slower.
-LEAST_DEVIANCE = {10_000: 0.5, 100_000: 1.5}
+# table a weak dependence hides below that, and is cheap to keep; a large one would only slow down.
+LEAST_DEVIANCE = {1_000: 0.5, 5_000: 1.1, 100_000: 1.5}
+SLACK = 3.0  # lets in any table of a few cells
 RANK_PENALTY = 1.5
 SWEEPS = (1.3, 1.3, 1.0)
 CHAIN_ROUNDS = 3
@@ -38,12 +39,10 @@ MOST_GROUPINGS = 96
 
 
 class Particles:
-    """The rows of a frame that families are fitted on: a random few of its fair sample."""
+    """Some rows of a frame, that families are fitted on."""
 
-    def __init__(self, frame: Frame, most: int, rng: Generator) -> None:
-        self.frame = frame
-        typical = len(frame) if frame.typical is None else frame.typical
-        self.rows = np.sort(rng.permutation(typical)[:most])
+    def __init__(self, frame: Frame, rows: Ints) -> None:
+        self.frame, self.rows = frame, rows
         self._groupings: dict[Term, Grouping] = {}
 
     def by(self, term: Term) -> Grouping:
@@ -65,7 +64,7 @@ class FamilyFitter:
     ) -> None:
         self._evidence, self._family_sizes, self._rng = evidence, family_sizes, rng
         self._slots = {(slot.table, slot.term): slot for slot in slots}
-        self._particles: tuple[Particles, Particles] | None = None
+        self._particles: list[Particles] = []
 
     def __call__(self, frame: Frame, term: Term) -> Conditional:
         slot, marginal = self._slots[frame.table, term], self._evidence.marginal(frame.table, term)
@@ -74,18 +73,20 @@ class FamilyFitter:
         if np.count_nonzero(marginal) < 2 or not len(frame):
             prior = marginal if marginal.any() else np.arange(len(marginal)) == 0
             return LogLinear((prior / prior.sum()).astype(np.float32))
-        if self._particles is None or self._particles[0].frame is not frame:
-            many = int(np.clip(marginal.sum() // 2, *FITTED))
-            self._particles = (
-                Particles(frame, SEARCHED, self._rng),
-                Particles(frame, many, self._rng),
-            )
-        few, many_particles = self._particles
+        if not self._particles or self._particles[0].frame is not frame:
+            rows = self._rng.permutation(len(frame) if frame.typical is None else frame.typical)
+            size = min(int(np.clip(1.5 * marginal.sum(), *FITTED)), len(rows))
+            rest = rows[size:] if len(rows) > 1.2 * size else rows
+            parts = rows[:SEARCHED], rows[:size], rest[:size]
+            self._particles = [Particles(frame, np.sort(part)) for part in parts]
+        few, many, others = self._particles
         fit = _Search(slot, self._evidence, few, self._family_sizes).run(self._rng)
         if fit.parents:  # the search needs few particles, but their noise would stay in the factors
-            fit.regroup({parent: many_particles.by(parent) for parent in fit.parents})
+            fit.regroup({parent: many.by(parent) for parent in fit.parents})
             for boost in SWEEPS[-len(fit.parents) :]:
                 fit.sweep(boost)
+            if len(fit.parents) > 2:
+                fit.centre([others.by(parent) for parent in fit.parents])
         return fit.conditional()
 
 
@@ -121,7 +122,7 @@ class _Search:
         if fixing:
             return fit
         # A parent may tell nothing alone, and much beside another.
-        shortlist = list(dict.fromkeys(ranked + others if cheap and self._least < 1 else ranked))
+        shortlist = list(dict.fromkeys(ranked + others if cheap and self._least < 1.25 else ranked))
         shortlist = shortlist[: SHORTLIST * (1 + cheap)]
         for most in (*ROUNDS, *ROUNDS[-2:-1] * cheap):
             waiting = [parent for parent in shortlist if parent not in fit.parents]
@@ -160,7 +161,7 @@ class _Search:
             else:
                 gain, freedom = deviance(counts, foreseen * counts.sum(axis=1, keepdims=True))
             freedom *= self._repeats(parent) ** 0.5  # siblings are neither equal nor independent
-            if gain > self._least * freedom:
+            if gain > max(self._least * freedom - SLACK, 0):
                 merits[parent] = gain - RANK_PENALTY * freedom
         return sorted(merits, key=lambda parent: -merits[parent])
 

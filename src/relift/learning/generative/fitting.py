@@ -5,6 +5,7 @@ proportional fitting then scales one factor at a time until the particles, were 
 term, would reproduce every table.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from relift.tables.arrays import Floats, Ints, Mask
 LARGEST_STEP = 30.0
 LARGEST_FACTOR = 1e4
 TINY = np.float32(1e-30)
+CENTRING_STEPS = 8
 DENSE_CODES = 64
 
 
@@ -115,16 +117,33 @@ class Fit:
             margin.factor = factor.astype(np.float32)
             self._scale(margin.grouping, step.astype(np.float32))
 
+    def centre(self, groupings: Sequence[Grouping]) -> None:
+        """Set the term's own distribution right on particles that the fit has not seen.
+
+        Many factors adapt to the particles at hand, and elsewhere overstate a rare value.
+        """
+        self.regroup(dict(zip(self._margins, groupings, strict=True)))
+        goal, scale = self._goal(), self._ones.copy()
+        for _ in range(CENTRING_STEPS):
+            reached = scale * ((1 / (self._weights @ scale + TINY)) @ self._weights)
+            scale *= np.clip((goal + 0.5) / (reached + 0.5), 0.5, 2)
+        first = next(iter(self._margins.values()))
+        first.factor = first.factor * scale
+
     def conditional(self) -> LogLinear:
         return LogLinear(self._prior, self.parents, tuple(m.factor for m in self._margins.values()))
+
+    def _goal(self) -> Floats:
+        """The term's counts among these particles, going by its strongest parent."""
+        first = next(iter(self._margins.values()))
+        if first.conditional is None:
+            return self._prior * len(self._weights)
+        return first.grouping.counts @ first.conditional
 
     def _target(self, conditional: Floats, counts: Ints) -> Floats:
         """The table on the particles' own margin, raked so that all tables agree on the term's."""
         target = conditional * counts[:, None]
-        first = next(iter(self._margins.values()))
-        goal = (
-            self._prior if first.conditional is None else first.grouping.counts @ first.conditional
-        )
+        goal = self._goal()
         for _ in range(3):
             target = target * (goal / (target.sum(axis=0) + 1e-9))
             target *= (counts / (target.sum(axis=1) + 1e-30))[:, None]
