@@ -116,20 +116,14 @@ def lifting():
         ("chain of distinct tables", lambda n: chain(n, rng, distinct=True), 0),
         ("chain of distinct tables", lambda n: chain(n, rng, distinct=True), 0.1),
     ):
-        seconds = []
-        for count, repeats in ((10_000, 3), (100_000, 1)):
-            graph = build(count)
-            runs = [
-                timed(lambda g=graph, t=tolerance: lifted.lift(g, t), 1) for _ in range(repeats)
-            ]
-            seconds.append(sum(spent for spent, _ in runs) / repeats)
-            del graph, runs
-        yield (
-            name,
-            tolerance,
-            *(f"{each:.3f}" for each in seconds),
-            f"{seconds[1] / seconds[0]:.1f}",
-        )
+        # The small runs stand on both sides of the large one, so that drift in speed cancels.
+        small, large = build(10_000), build(100_000)
+        runs = [
+            timed(lambda g=graph, t=tolerance: lifted.lift(g, t), 1)[0]
+            for graph in (small, small, large, small, small)
+        ]
+        many, few = runs.pop(2), sum(runs) / 4
+        yield name, tolerance, f"{few:.3f}", f"{many:.3f}", f"{many / few:.1f}"
 
 
 def wide_factors():
