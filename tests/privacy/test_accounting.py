@@ -46,6 +46,17 @@ def test_each_mechanism_books_the_cost_that_the_textbook_gives():
     assert account.rho_left == pytest.approx(1 - 0.035)
 
 
+@pytest.mark.parametrize(("keys", "rho"), [(1, 1e-4), (1, 1), (16, 0.01)])
+def test_a_thresholds_delta_covers_the_exact_discrete_tail(keys, rho):
+    account = Account(2, 1e-6)
+    account.threshold({}, (keys, 1), (rho, 1e-8), WHY)
+    (release,) = account.releases
+    noise = np.arange(-5000, 5001)
+    chances = np.exp(-(noise**2) / (2 * release.scale**2))
+    shown = release.threshold.floor + 1 + noise >= release.threshold.least
+    assert 0 < keys * chances[shown].sum() / chances.sum() <= release.delta <= 1e-8
+
+
 def test_an_account_cannot_be_overdrawn():
     account = Account(0.1, 0)
     account.gaussian(np.zeros(1), 1, 0.06, WHY)
@@ -66,12 +77,14 @@ def test_a_ledger_file_adds_up_runs_and_keeps_its_total(tmp_path):
     reserve(path, total=1.5)
     reserve(path)  # ρ adds, so two runs at ε = 1 make about √2
     before = path.read_bytes()
-    with pytest.raises(ReliftError, match=r"from ε = 1.4\d? to 1.7\d?, past its total of 1.5"):
+    with pytest.raises(ReliftError, match=r"from ε = 1.4\d? to 1.[78]\d?, past its total of 1.5"):
         reserve(path)
     with pytest.raises(ReliftError, match=r"has a total of ε = 1\.5"):
         reserve(path, total=9)
     with pytest.raises(ReliftError, match="protect 'people', not 'homes'"):
         reserve(path, 0.01, "homes")
+    with pytest.raises(ReliftError, match="no greater --delta"):
+        runs.reserve(path, Privacy(0.01, "people", delta=0.01), 1e-6, 0.01)
     assert path.read_bytes() == before
     assert len(json.loads(before)["runs"]) == 2
     assert [file.name for file in tmp_path.iterdir()] == ["runs.json"]

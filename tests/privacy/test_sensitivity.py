@@ -5,7 +5,9 @@ import random
 import numpy as np
 import pytest
 from support import neighbours as n
+from support.brute_force import embedded
 
+from relift.counting.counter import SqlCounter
 from relift.counting.expressions import (
     Cell,
     Children,
@@ -18,8 +20,12 @@ from relift.counting.expressions import (
     degree,
 )
 from relift.counting.query import CountQuery, Rows
+from relift.database.schema import Column, Link, Schema, Table
+from relift.privacy.budget import Privacy
+from relift.privacy.counter import PrivateCounter
 from relift.privacy.mechanisms import Purpose
 from relift.privacy.selection import Candidate
+from relift.privacy.units import units_of
 
 WHY = Purpose("test", "test")
 TEXTS = {"homes": "region", "profiles": "tenure", "people": "job", "cars": "fuel"}
@@ -101,3 +107,16 @@ def test_a_declared_bound_truncates_a_parents_rows():
     query = CountQuery(Rows("cars"), (Constant(0),), (1,))
     (noisy,) = n.private_counter(tables, n.SeededAccount(1e13)).measure([query], [1e12], 50, WHY)
     assert noisy.counts.tolist() == [3]
+
+
+def test_one_persons_negative_zero_does_not_reorder_the_rows_of_others():
+    link = Link("t", ("id",), "p", ("id",), bound=1)
+    columns = Column("id", "integer"), Column("z", "float"), Column("b", "integer")
+    schema = Schema((Table("p", columns[:1], ("id",)), Table("t", columns, (), (link,))))
+    units, accounts = units_of(schema, Privacy(1, "p")), (n.SeededAccount(), n.SeededAccount())
+    rows = [{"id": i, "z": (0.0, -0.0)[b], "b": b} for i in range(9) for b in (0, 1)]
+    for added, account in zip(([], [{"id": 9, "z": -0.0, "b": 0}]), accounts, strict=True):
+        tables = {"p": [{"id": i} for i in range(9 + len(added))], "t": added + rows}
+        counter = PrivateCounter(SqlCounter(embedded(schema, tables)), units, account)
+        counter.measure([CountQuery(Rows("t"), (Cell("b"),), (2,))], [1], 1, WHY)
+    assert [share for _, share in n.movements(*accounts)] == [pytest.approx(1)]

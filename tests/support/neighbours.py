@@ -9,6 +9,7 @@ from relift.counting.counter import SqlCounter
 from relift.database.schema import Column, Link, Schema, Table
 from relift.privacy.budget import Privacy
 from relift.privacy.counter import PrivateCounter
+from relift.privacy.ledger import Release
 from relift.privacy.mechanisms import Account
 from relift.privacy.units import units_of
 
@@ -107,7 +108,7 @@ class SeededAccount(Account):
         self.rng, self.given, self.answers = np.random.default_rng(seed), [], []
 
     def _answer(self, purpose, mechanism, exact, sensitivity, cost, answer):
-        self._book(purpose, mechanism, 0, 0, cost[0] * (1 - 1e-9), cost[1])
+        self._book(Release(*purpose, mechanism, 0, 0, cost[0] * (1 - 1e-9), cost[1]))
         self.given.append((mechanism, exact, sensitivity))
         self.answers.append(answer)
         return answer

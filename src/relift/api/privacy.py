@@ -60,9 +60,9 @@ def _split(source: Source, privacy: Privacy) -> Split:
     for table, column in sorted(source.mistyped):
         if not units.is_public(table):
             raise ReliftError(
-                f"Some cells of '{table}.{column}' contradict its declared type, so the type that "
-                "it is read as would tell of them. List them under `missing` in the schema file, "
-                "declare the column's `format`, or correct the source."
+                f"The type of '{table}.{column}' is decided by its cells, and would tell of them. "
+                "List stray cells under `missing` in the schema file, declare the column's "
+                '`format`, or give a pandas column a dtype, such as .astype("string").'
             )
     check_declarations(units)
     return Split(units, privacy)

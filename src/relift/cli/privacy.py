@@ -19,8 +19,8 @@ def print_plan(plan: "Plan") -> None:
     if plan.runs:
         total = f", of a total of {plan.runs.total:g}" if plan.runs.total else ""
         say(
-            f"Ledger: with this run, {len(plan.runs.runs)} in all make ε = {plan.runs.epsilon:.3g}"
-            f"{total}, at δ = {plan.runs.delta:g}.",
+            f"Ledger: this would be run {len(plan.runs.runs)}, and bring it to "
+            f"ε = {plan.runs.epsilon:.3g}{total}, at δ = {plan.runs.delta:g}.",
             2,
         )
     print("\nTreated as public")
@@ -45,7 +45,7 @@ def print_plan(plan: "Plan") -> None:
         say(
             f"A category that fewer than about {plan.rarest:,} units share is lost, unless the "
             "schema file lists the column's values. `relift inspect -o` writes one to edit. "
-            f"Without a list: {', '.join(plan.undeclared)}."
+            f"Columns that may be categories and have no list: {', '.join(plan.undeclared)}."
         )
     print("\nNothing has been spent.")
 

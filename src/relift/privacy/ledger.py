@@ -9,6 +9,14 @@ from msgspec import Struct
 Mechanism = Literal["gaussian", "threshold", "selection"]
 
 
+class Threshold(Struct, frozen=True):
+    """With a release's sensitivity and scale, all that its δ follows from."""
+
+    least: int  # noisy count at which a key is released
+    floor: int  # a key whose exact count is no more than this is not offered
+    keys: int  # that one unit can have
+
+
 class Release(Struct, frozen=True):
     """One call of a mechanism. `rho` and `delta` are what OpenDP's privacy map gave for it."""
 
@@ -19,6 +27,7 @@ class Release(Struct, frozen=True):
     scale: float
     rho: float
     delta: float = 0.0
+    threshold: Threshold | None = None
 
 
 class Contribution(Struct, frozen=True):

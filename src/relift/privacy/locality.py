@@ -16,6 +16,7 @@ from relift.counting.expressions import (
     Expression,
     Function,
     Parent,
+    Quantity,
     Siblings,
     apply,
     cells,
@@ -23,6 +24,7 @@ from relift.counting.expressions import (
 )
 from relift.counting.query import CountQuery
 from relift.database.schema import Link
+from relift.encoding.notation import LARGEST
 from relift.privacy.units import Units
 
 
@@ -100,11 +102,21 @@ def _local(units: Units, table: str, expression: Expression) -> Expression:
                 set(f) <= set(group) for f in (*families, units.identity(table))
             ):
                 raise UnsafeQuery(f"Siblings in '{table}' must share a private parent.")
-            ordered = () if function in ("count", "sum") else (*within(*order), rank(units, table))
+            keys = (_untied(units, table, key) for key in within(*order))
+            ordered = () if function in ("count", "sum") else (*keys, rank(units, table))
             # Rows of different units can share a foreign key that is empty or broken.
             apart = (*within(*group), *units.identity(table))
             return Siblings(function, apart, ordered, _local(units, table, value))
     raise UnsafeQuery(f"{type(expression).__name__} is not known to stay within a unit.")
+
+
+def _untied(units: Units, table: str, key: Expression) -> Expression:
+    """Without −0 and NaN, which an engine may order by where they first occur in the table."""
+    found = units.schema.table(table)
+    is_float = isinstance(key, Cell) and found.column(key.column).storage == "float"
+    if is_float or isinstance(key, Quantity):
+        return apply("if", apply("<", apply("abs", key), LARGEST), apply("+", key, 0.0), None)
+    return key
 
 
 def _parent(units: Units, link: Link, value: Expression) -> Expression:

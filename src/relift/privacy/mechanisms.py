@@ -12,7 +12,7 @@ import numpy as np
 from opendp import domains, measurements, measures, metrics, mod
 
 from relift.errors import ReliftError
-from relift.privacy.ledger import Mechanism, Release
+from relift.privacy.ledger import Release, Threshold
 from relift.tables.arrays import Ints
 
 MARGIN = 1 + 1e-9  # so that OpenDP, which rounds its costs upward, stays within what was asked
@@ -49,7 +49,9 @@ class Account:
         """Counts with discrete Gaussian noise, and its scale. The sensitivity is in L2 norm."""
         scale = _gaussian_scale(sensitivity, rho)
         mechanism = measurements.make_gaussian(_integers(), metrics.l2_distance(T="f64"), scale)
-        self._book(purpose, "gaussian", sensitivity, scale, mechanism.map(float(sensitivity)))
+        self._book(
+            Release(*purpose, "gaussian", sensitivity, scale, mechanism.map(float(sensitivity)))
+        )
         return np.array(mechanism(counts.astype(np.int64)), np.int64), scale
 
     def threshold(
@@ -68,14 +70,23 @@ class Account:
         scale = _gaussian_scale(norm, rho)
         domain = domains.map_domain(domains.atom_domain(T=str), domains.atom_domain(T="i64"))
         metric = metrics.l02inf_distance(metrics.absolute_distance(T="i64"))
-        least = norm + 1 - scale * NormalDist().inv_cdf(delta / changed)
-        for attempt in range(50):  # OpenDP's bound on the tail is a little above the normal's
+        floor = int(scale / 8)  # counts below it stand no chance, and drawing for them takes long
+        offered = {key: count for key, count in counts.items() if count > floor}
+        # What a key can count that only one neighbour offers; and 1 more, since OpenDP releases a
+        # key at the threshold but takes the tail from there as that of a continuous Gaussian.
+        lone = floor + norm + 1
+        least = lone - scale * NormalDist().inv_cdf(delta / changed)
+        for attempt in range(50):
             threshold = math.ceil(least * 1.01**attempt)
             mechanism = measurements.make_gaussian_threshold(domain, metric, scale, threshold)
-            rho_spent, delta_spent = mechanism.map((changed, norm, norm))
-            if delta_spent <= delta:
-                self._book(purpose, "threshold", norm, scale, rho_spent, delta_spent)
-                return dict(sorted(mechanism(dict(counts)).items())), scale
+            rho_spent = mechanism.map((changed, norm, norm))[0]
+            delta_spent = mechanism.map((changed, lone, lone))[1]
+            if 0 < delta_spent <= delta:
+                passing = Threshold(threshold, floor, changed)
+                self._book(
+                    Release(*purpose, "threshold", norm, scale, rho_spent, delta_spent, passing)
+                )
+                return dict(sorted(mechanism(offered).items())), scale
         raise ReliftError(
             f"delta is too small to discover the {purpose.what}. Raise --delta, or declare the "
             "columns' values in the schema file."
@@ -90,21 +101,13 @@ class Account:
             measures.zero_concentrated_divergence(),
             scale,
         )
-        self._book(purpose, "selection", sensitivity, scale, mechanism.map(sensitivity))
+        self._book(Release(*purpose, "selection", sensitivity, scale, mechanism.map(sensitivity)))
         return int(mechanism(np.array(scores, np.int64)))
 
-    def _book(
-        self,
-        purpose: Purpose,
-        mechanism: Mechanism,
-        sensitivity: float,
-        scale: float,
-        rho: float,
-        delta: float = 0.0,
-    ) -> None:
-        if not (rho <= self.rho_left and delta <= self.delta_left):
-            raise Overdrawn(f"The budget cannot pay for the {purpose.what}.")
-        self.releases += (Release(*purpose, mechanism, float(sensitivity), scale, rho, delta),)
+    def _book(self, release: Release) -> None:
+        if not (release.rho <= self.rho_left and release.delta <= self.delta_left):
+            raise Overdrawn(f"The budget cannot pay for the {release.what}.")
+        self.releases += (release,)
 
 
 def _integers() -> Any:

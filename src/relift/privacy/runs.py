@@ -33,13 +33,13 @@ class Runs(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def epsilon(self) -> float:
-        """Of all runs together, at the sum of their δ. It is less than the sum of their ε."""
-        rho = math.fsum(run.rho for run in self.runs)
-        return epsilon_of(rho, math.fsum(run.conversion_delta for run in self.runs))
+        """Of all runs together. The first run fixes the δ at which their ρ is converted."""
+        return epsilon_of(math.fsum(run.rho for run in self.runs), self.runs[0].conversion_delta)
 
     @property
     def delta(self) -> float:
-        return math.fsum(run.delta for run in self.runs)
+        thresholds = math.fsum(run.delta - run.conversion_delta for run in self.runs)
+        return self.runs[0].conversion_delta + thresholds
 
 
 def with_run(path: Path, privacy: Privacy, rho: float, conversion_delta: float) -> Runs:
@@ -54,6 +54,10 @@ def with_run(path: Path, privacy: Privacy, rho: float, conversion_delta: float) 
         raise ReliftError(
             f"{path} has a total of ε = {before.total:g}, not {privacy.total:g}. "
             "Leave out --total, or change it in the file."
+        )
+    if before.runs and privacy.delta > before.runs[0].delta:
+        raise ReliftError(
+            f"{path} adds up runs at δ = {before.runs[0].delta:g}. Give no greater --delta."
         )
     now = datetime.now(UTC).replace(microsecond=0)
     run = Run(now, privacy.epsilon, privacy.delta, rho, conversion_delta)

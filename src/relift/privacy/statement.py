@@ -6,11 +6,12 @@ import re
 from msgspec import to_builtins
 
 from relift.database.schema import Schema
-from relift.privacy.ledger import Ledger
+from relift.privacy.ledger import Ledger, Release
 
+MOST_SHOWN = 20  # of a column's declared values
 MECHANISMS = {
     "gaussian": "discrete Gaussian",
-    "threshold": "discrete Gaussian with a threshold",
+    "threshold": "discrete Gaussian",
     "selection": "exponential mechanism",
 }
 
@@ -22,13 +23,21 @@ def declarations(schema: Schema) -> tuple[str, ...]:
         if not table.public:
             for column in table.columns:
                 if declared := to_builtins(column.declared):
-                    found.append(f"{table.name}.{column.name}: {', '.join(declared)}")
+                    said = "; ".join(f"{key} {_shown(value)}" for key, value in declared.items())
+                    found.append(f"{table.name}.{column.name}: {said}")
             found += [
                 f"{link.name}: at most {link.bound} rows" for link in table.links if link.bound
             ]
             found += [f"{table.name}: {rule}" for rule in table.rules]
             found += [f"{table.name}: never {formula}" for formula in table.never]
     return tuple(found)
+
+
+def _shown(value: object) -> str:
+    if not isinstance(value, tuple | list):
+        return f"{value:.15g}" if isinstance(value, float) else str(value)
+    more = f" and {len(value) - MOST_SHOWN:,} more in the model" if len(value) > MOST_SHOWN else ""
+    return ", ".join(map(repr, value[:MOST_SHOWN])) + more
 
 
 def unit_in_words(protect: str, tables: list[str]) -> str:
@@ -86,7 +95,7 @@ def statement(ledger: Ledger) -> str:
                 (
                     r.stage,
                     r.what,
-                    MECHANISMS[r.mechanism],
+                    _mechanism(r),
                     *(f"{number:.6g}" for number in (r.sensitivity, r.scale, r.rho, r.delta)),
                 )
                 for r in ledger.releases
@@ -94,6 +103,13 @@ def statement(ledger: Ledger) -> str:
         ),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _mechanism(release: Release) -> str:
+    name, cut = MECHANISMS[release.mechanism], release.threshold
+    if cut is None:
+        return name
+    return f"{name}, threshold {cut.least}, floor {cut.floor}, up to {cut.keys} a unit"
 
 
 def _table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:

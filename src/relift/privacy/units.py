@@ -79,11 +79,15 @@ class Units:
         ]
         return apply("and", _any_known(far), _any(differs))
 
-    def all_cells(self, table: str) -> tuple[Cell, ...]:
-        """The row's cells, key first: rows that tie on all of them cannot be told apart."""
+    def all_cells(self, table: str) -> tuple[Expression, ...]:
+        """The row's cells, key first: rows that tie on all of them cannot be told apart.
+
+        Floats come as text, since 0 and −0 differ but tie.
+        """
         found = self.schema.table(table)
-        names = (*found.primary_key, *(column.name for column in found.columns))
-        return tuple(map(Cell, dict.fromkeys(names)))
+        names = dict.fromkeys((*found.primary_key, *(column.name for column in found.columns)))
+        floats = {column.name for column in found.columns if column.storage == "float"}
+        return tuple(apply("text", Cell(name)) if name in floats else Cell(name) for name in names)
 
     def _identity_via(self, link: Link) -> tuple[Expression, ...]:
         return tuple(Parent(link, part) for part in self.identity(link.parent))
@@ -137,8 +141,8 @@ def _check_link(units: Units, link: Link) -> None:
     if link.child == units.protect:
         raise ReliftError(
             f"Protected table '{link.child}' refers to '{link.parent}' by {link.name}, and the "
-            f"guarantee would not cover '{link.parent}'. Declare it with --public {link.parent} "
-            "if it may be copied, or protect it instead."
+            f"guarantee would not cover '{link.parent}'. Protect '{link.parent}' instead if it "
+            "is about people. Only if it may be copied as it is, declare it with --public."
         )
 
 

@@ -57,7 +57,10 @@ class Factor:
 
     @property
     def prior_variances(self) -> Floats:
-        return self.boldness * np.array(PRIOR_VARIANCES + (PATTERN_VARIANCE,) * len(self.patterns))
+        variances: Floats = self.boldness * np.array(
+            PRIOR_VARIANCES + (PATTERN_VARIANCE,) * len(self.patterns)
+        )
+        return variances
 
     @property
     def strength(self) -> float:

@@ -107,7 +107,9 @@ def _first_match(column: Column, patterns: Sequence[tuple[str, int]], otherwise:
 
 def _form(column: Column) -> Expression:
     patterns = [(pattern(notation), FIRST_NOTATION + i) for i, notation in enumerate(NOTATIONS)]
-    return _first_match(column, [("^[^0-9]*$", TEXT), *patterns], TEXT)
+    return _first_match(
+        column, [("^[^0-9]*$|[A-Za-z]{10}|[A-Za-z]{3} +[A-Za-z]{3}|.{45}", TEXT), *patterns], TEXT
+    )
 
 
 def _digits(column: Column, notation: Notation) -> Expression:

@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
+from relift.database.schema import Column
 from relift.errors import warn
 from relift.learning.private.categories import VOTES
+from relift.learning.private.notations import declared_reading
 from relift.learning.private.split import FOR_ONE_WAY, FOR_SELECTION, Split
 from relift.privacy.runs import Runs
 from relift.privacy.statement import declarations, unit_in_words
@@ -47,7 +49,9 @@ def plan_of(split: Split, people: int | None, runs: Runs | None) -> Plan:
     sizes, rest = split.sizes / split.rho, 1 - FOR_ONE_WAY - split.count / split.rho
     rarest = 0.0
     if split.unlisted:
-        rarest = -NormalDist().inv_cdf(split.column_delta) / math.sqrt(2 * VOTES * split.column)
+        rarest = (1 / 8 - NormalDist().inv_cdf(split.column_delta)) / math.sqrt(
+            2 * VOTES * split.column
+        )
     return Plan(
         unit_in_words(units.protect, list(units.private_tables)),
         privacy.epsilon,
@@ -56,7 +60,7 @@ def plan_of(split: Split, people: int | None, runs: Runs | None) -> Plan:
         split.threshold_delta,
         tuple(table.name for table in units.schema.tables if table.public),
         declarations(units.schema),
-        tuple(f"{table}.{column.name}" for table, column in split.unlisted),
+        tuple(f"{table}.{column.name}" for table, column in split.unlisted if _may_be_text(column)),
         {
             "numbers of rows, and bounds": sizes,
             "domains, frequencies and links": 1 - rest - sizes,
@@ -67,6 +71,10 @@ def plan_of(split: Split, people: int | None, runs: Runs | None) -> Plan:
         tuple(outlook(split, count) for count in (USUAL_SIZES if people is None else (people,))),
         runs,
     )
+
+
+def _may_be_text(column: Column) -> bool:
+    return declared_reading(column) in (None, "text") and column.declared.min is None
 
 
 def outlook(split: Split, people: int) -> Outlook:
