@@ -13,7 +13,7 @@ from relift.encoding.comparison import label
 from relift.encoding.encoders import EMPTY, Bins, Encoder
 from relift.errors import ReliftError
 from relift.logic.nodes import Node, links_of, variables_of
-from relift.model.networks import UNSEEN, Multinet, cycle_in
+from relift.model.networks import UNSEEN, Margins, Multinet, States, cycle_in
 from relift.tables.arrays import Floats
 from relift.tables.counts import Counts
 
@@ -101,10 +101,9 @@ def check_multinet(multinet: Multinet, encoders: Encoders) -> None:
     """Raise a `ValueError` or a `LookupError` unless a multinet from a file holds together."""
     for table, columns in multinet.states.items():
         for column, states in columns.items():
-            size, codes = encoders[table][column].size, states.of_code
-            fits = codes.shape == states.shares.shape == (size,) and codes.dtype.kind == "i"
-            if not (fits and UNSEEN <= codes.min() <= codes.max() < size):
-                raise ValueError(f"the states of {table}.{column} do not fit its codes")
+            _check_states(states, encoders[table][column], f"{table}.{column}")
+    for margins in multinet.margins:
+        _check_margins(margins, encoders)
     for family in multinet.families:
         shape = tuple(map(multinet.size, family.nodes))
         fits = family.table.shape == shape and family.weights.shape == shape[:-1]
@@ -117,3 +116,22 @@ def check_multinet(multinet: Multinet, encoders: Encoders) -> None:
         parents = {family.child: family.parents for family in network.families}
         if cycle_in(parents) or not all(p in parents for ps in parents.values() for p in ps):
             raise ValueError(f"the edges of {network.name} are no network")
+
+
+def _check_states(states: States, encoder: Encoder, name: str) -> None:
+    codes = states.of_code
+    fits = codes.shape == states.shares.shape == (encoder.size,) and codes.dtype.kind == "i"
+    if not (fits and UNSEEN <= codes.min() <= codes.max() < encoder.size):
+        raise ValueError(f"the states of {name} do not fit its codes")
+
+
+def _check_margins(margins: Margins, encoders: Encoders) -> None:
+    rows = 0
+    for node, states, strip in zip(margins.nodes, margins.states, margins.strips, strict=True):
+        if states is not None:
+            _check_states(states, encoder_of(encoders, node), str(node))
+        size = 2 if states is None else states.size + node.has_na
+        rows += size
+        fits = strip.shape == (rows, size) and strip.dtype.kind == "u"
+        if not fits or node.is_predicate != (states is None):
+            raise ValueError(f"the two-way tables of {node} do not fit its states")

@@ -68,12 +68,33 @@ class Network(Struct, frozen=True):
         )
 
 
+class Margins(Struct, frozen=True):
+    """The two-way counts of a point's terms where its links are true, by states of their own.
+
+    A term's strip has a column for each of its states, and a row for each state of each term up to
+    itself. A predicate has no `states`. Unless `whole`, the counts are those of a sample.
+    """
+
+    links: tuple[Node, ...]
+    nodes: tuple[Node, ...]
+    states: tuple[States | None, ...]
+    strips: tuple[Ints, ...]
+    whole: bool
+
+    def table(self, first: int, second: int) -> Floats:
+        if first > second:
+            return self.table(second, first).T
+        end, size = self.strips[first].shape
+        return self.strips[second][end - size : end].astype(float)
+
+
 class Multinet(Struct, frozen=True):
     """Each point lists positions in `families`, because most of its families are inherited."""
 
     states: dict[str, dict[str, States]] = {}
     families: tuple[Family, ...] = ()
     points: tuple[tuple[int, ...], ...] = ()
+    margins: tuple[Margins, ...] = ()
 
     @property
     def networks(self) -> tuple[Network, ...]:

@@ -13,7 +13,7 @@ from relift.logic.binding import Condition
 from relift.logic.formulas import Value
 from relift.logic.nodes import Node
 from relift.model.network_states import Encoders, encoder_of
-from relift.model.networks import Multinet
+from relift.model.networks import Multinet, States
 from relift.reasoning.values import passes_na, predicate_passes, warn_if_absent
 from relift.tables.arrays import Floats, Ints
 from relift.tables.factor import Factor
@@ -39,13 +39,19 @@ def likelihoods(
         else:
             by_node.setdefault(left, []).append(condition)
     for node, listed in by_node.items():
-        states = multinet.states_of(node)
-        passing = _passing(node, encoder_of(encoders, node), listed) * states.shares
-        passes = np.bincount(np.maximum(states.of_code, 0), passing, states.size)
-        factors.append(
-            Factor((node,), np.append(passes, [all(map(passes_na, listed))] * node.has_na))
-        )
+        factors.append(Factor((node,), passes(node, multinet.states_of(node), encoders, listed)))
     return factors
+
+
+def passes(
+    node: Node, states: States | None, encoders: Encoders, conditions: Sequence[Condition]
+) -> Floats:
+    """For each state, the chance of passing all comparisons with values. A predicate has none."""
+    if states is None:
+        return np.asarray(np.prod([np.ones(2), *map(predicate_passes, conditions)], axis=0))
+    passing = _passing(node, encoder_of(encoders, node), conditions) * states.shares
+    chances = np.bincount(np.maximum(states.of_code, 0), passing, states.size)
+    return np.append(chances, [all(map(passes_na, conditions))] * node.has_na)
 
 
 def _passing(node: Node, encoder: Encoder, conditions: Sequence[Condition]) -> Floats:
@@ -82,7 +88,7 @@ def _passing(node: Node, encoder: Encoder, conditions: Sequence[Condition]) -> F
     }
     points = sorted({q: value for value, q in named.items() if q is not None}.items())
 
-    def passes(quantity: float) -> bool:
+    def holds(quantity: float) -> bool:
         return all(
             any(named.get(value) == quantity for value in values) != (operator == "!=")
             if operator in ("=", "!=", "in")
@@ -94,10 +100,10 @@ def _passing(node: Node, encoder: Encoder, conditions: Sequence[Condition]) -> F
     reached: Floats = np.zeros(encoder.size)
     for quantity, value in points:
         below, at_most = chance("<", value), chance("<=", value)
-        total += (below - reached) * passes(np.nextafter(quantity, -np.inf))
-        total += (at_most - below) * passes(quantity)
+        total += (below - reached) * holds(np.nextafter(quantity, -np.inf))
+        total += (at_most - below) * holds(quantity)
         reached = at_most
-    total += (1 - reached) * passes(np.inf)
+    total += (1 - reached) * holds(np.inf)
     total[EMPTY] = passing[EMPTY]
     return np.maximum(total, 0)
 

@@ -1,18 +1,34 @@
 """Class-level probabilities from the networks alone, by variable elimination."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 
 from relift.errors import ReliftError, warn
 from relift.logic.binding import Conjunction
-from relift.logic.nodes import Node, Variable, components, embeddings, links_of, variables_of
+from relift.logic.nodes import (
+    FALSE,
+    TRUE,
+    Node,
+    Variable,
+    components,
+    embeddings,
+    links_of,
+    variables_of,
+)
 from relift.model.network_states import Encoders
 from relift.model.networks import Family, Multinet, Network, ancestors
+from relift.reasoning.calibration import BOTH, CONDITION_ONLY, Test, calibrated
 from relift.reasoning.likelihoods import likelihoods
 from relift.tables.arrays import Floats
-from relift.tables.elimination import Elimination, posterior
+from relift.tables.elimination import Elimination, eliminate, posterior
 from relift.tables.factor import Factor
+from relift.tables.ordering import TooLarge
+
+MOST_TESTS, MOST_LINKS = 8, 3  # of a query that is fitted to the two-way tables
 
 
 def probability(
@@ -29,6 +45,12 @@ def probability(
         raise ReliftError(
             "The model gives the condition probability 0, so nothing follows from it."
         )
+    fitting = len(nodes) - len(links_of(nodes)) <= MOST_TESTS and len(links_of(nodes)) <= MOST_LINKS
+    if multinet.margins and fitting and all(len(c.nodes) == 1 for c in both.conditions):
+        with suppress(TooLarge):
+            meeting, passing = _fitted_masses(multinet, encoders, both, given)
+            if meeting > 0:
+                return min(1.0, passing / meeting)
     joint = _log_mass([*factors, *likelihoods(multinet, encoders, both.conditions)])
     return min(1.0, float(np.exp(joint - evidence)))
 
@@ -37,6 +59,67 @@ def marginal(network: Network, node: Node) -> Floats:
     """θ_ik: the distribution of one node."""
     needed = _ancestral(network.families, [node])
     return posterior([Factor(family.nodes, family.table) for family in needed], [node]).values
+
+
+def _fitted_masses(
+    multinet: Multinet, encoders: Encoders, both: Conjunction, given: Conjunction
+) -> tuple[float, float]:
+    """P(given) and P(both), fitted where links are true. False ones follow as in 8.1."""
+    tests = {
+        node: Test(node, *(tuple(c for c in f.conditions if c.left == node) for f in (given, both)))
+        for node in dict.fromkeys([*both.nodes, *links_of(both.nodes)])
+    }
+    outcomes = {
+        node: test.outcomes(encoders, None if node.is_predicate else multinet.states_of(node))
+        for node, test in tests.items()
+    }
+    links = links_of(tests)
+    drawn = [node for node in tests if not node.is_link and node.functor.kind != "class"]
+
+    @cache
+    def fitted(nodes: tuple[Node, ...], chain: tuple[Node, ...]) -> Factor[Node]:
+        factors: list[Factor[Hashable]] = [
+            *(Factor(f.variables, f.values) for f in _factors(multinet, [*chain, *nodes])),
+            *(Factor((link,), np.arange(2) == TRUE) for link in chain),
+            *(Factor((node, i), outcomes[node]) for i, node in enumerate(nodes)),
+        ]
+        joint = eliminate(factors, range(len(nodes))).values
+        return Factor(
+            nodes, calibrated(multinet, encoders, joint, [tests[n] for n in nodes], chain)
+        )
+
+    def when_true(true: Sequence[Node], present: Sequence[Node]) -> Floats:
+        masses = np.ones(2)
+        for variables, chain in components(variables_of(drawn), true):
+            own = [n for n in drawn if n.arguments[0] in variables]
+            part = fitted(tuple(n for n in own if not n.arguments[1:] or n.link in chain), chain)
+            masses *= _masses(part.marginal([n for n in present if n in part.variables]).values)
+        return masses
+
+    total = np.zeros(2)
+    for true in _subsets(links):
+        false = [link for link in links if link not in true]
+        present = [node for node in drawn if node.link not in false]
+        settled = np.ones(2)
+        for node in (node for node in tests if node not in present):
+            state = FALSE if node in false else -1  # the last is T, or an attribute's `na`
+            settled *= _masses(outcomes[node][state])
+        if settled.any():
+            terms = (
+                (-1) ** len(more) * when_true([*true, *more], present) for more in _subsets(false)
+            )
+            total += settled * np.maximum(sum(terms), 0)
+    return float(total[0]), float(total[1])
+
+
+def _masses(outcomes: Floats) -> Floats:
+    """Of the cells that meet the condition, and of the one that meets the formula too."""
+    meeting = outcomes[(slice(CONDITION_ONLY, None),) * outcomes.ndim].sum()
+    return np.array([meeting, outcomes[(BOTH,) * outcomes.ndim]])
+
+
+def _subsets(links: Sequence[Node]) -> Iterator[tuple[Node, ...]]:
+    return (subset for size in range(len(links) + 1) for subset in combinations(links, size))
 
 
 def _log_mass(factors: Iterable[Factor[Node]]) -> float:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 
+from msgspec import structs
+
 from relift.counting.axes import coded_axis
 from relift.counting.counter import SqlCounter
 from relift.counting.join_counter import JoinCounter
@@ -23,6 +25,7 @@ from relift.model.networks import Family, Multinet, States, cycle_in
 
 CHAIN_LENGTH = 2
 MOST_CELLS = 10_000_000  # of a family that a user asks for
+MARGIN_CELLS = 6_000_000  # of all the two-way tables of a model
 
 
 def learn_multinet(source: Source, encoders: Encoders, rows: Counter | None = None) -> Multinet:
@@ -32,7 +35,7 @@ def learn_multinet(source: Source, encoders: Encoders, rows: Counter | None = No
     """
     counter = JoinCounter(source, rows or SqlCounter(source), trusting=True)
     lattice = schema_lattice(counter, encoders, CHAIN_LENGTH)
-    precounts = Precounts(counter, encoders)
+    precounts = Precounts(counter, encoders, MARGIN_CELLS)
 
     def family(child: Node, parents: tuple[Node, ...]) -> Family:
         nodes = (*parents, child)
@@ -40,7 +43,11 @@ def learn_multinet(source: Source, encoders: Encoders, rows: Counter | None = No
         return shrink(child, parents, precounts.family(nodes), rows)
 
     points = _without_copies(learn_and_join(precounts, lattice, Rules()))
-    return _assembled(precounts.states, [point.parents for point in points], family)
+    places = ((frozenset(point.variables), frozenset(point.links)) for point in points)
+    return structs.replace(
+        _assembled(precounts.states, [point.parents for point in points], family),
+        margins=tuple(precounts.margins[at] for at in places if at in precounts.margins),
+    )
 
 
 def learn_chosen(

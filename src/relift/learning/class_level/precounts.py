@@ -9,10 +9,11 @@ from relift.counting.axes import coded_axis
 from relift.counting.patterns import Pattern, PatternCounter
 from relift.encoding.encoders import Categories, Encoder
 from relift.learning.class_level.lattice import Encoders
+from relift.learning.class_level.margins import count_margins
 from relift.learning.class_level.samples import count_sample
 from relift.learning.class_level.states import MOST_CATEGORIES, gather
 from relift.logic.nodes import FALSE, TRUE, Node, Variable, components, links_of, variables_of
-from relift.model.networks import UNSEEN, States
+from relift.model.networks import UNSEEN, Margins, States
 from relift.tables.arrays import Floats
 from relift.tables.counts import Counts
 from relift.tables.factor import Factor
@@ -29,8 +30,12 @@ class Positive:
 
 
 class Precounts:
-    def __init__(self, counter: PatternCounter, encoders: Encoders) -> None:
+    """With a `room` of cells, it also keeps each point's two-way tables until that is full."""
+
+    def __init__(self, counter: PatternCounter, encoders: Encoders, room: int = 0) -> None:
         self.counter = counter
+        self.margins: dict[tuple[frozenset[Variable], frozenset[Node]], Margins] = {}
+        self._room = room
         self.states: dict[str, dict[str, States]] = {}
         self._encoders = encoders
         self._positives: dict[tuple[frozenset[Variable], frozenset[Node]], Positive] = {}
@@ -76,6 +81,12 @@ class Precounts:
         table = Counts(columns, {node: self.size(node) for node in nodes}, coded.counts)
         positive = Positive(table if known.all() else table.take(known), scale)
         self._positives[frozenset(variables), frozenset(links)] = positive
+        if self._room > 0 and nodes and known.any():
+            rows = coded if known.all() else coded.take(known)
+            of_node = {node: self._states(node) for node in nodes}
+            margins = count_margins(rows, tuple(links), of_node, whole=scale == 1)
+            self.margins[frozenset(variables), frozenset(links)] = margins
+            self._room -= sum(strip.size for strip in margins.strips)
         return positive
 
     def when_true(
@@ -125,6 +136,9 @@ class Precounts:
 
     def _certain(self, node: Node, state: int) -> Factor[Node]:
         return Factor((node,), np.arange(self.size(node)) == state)
+
+    def _states(self, node: Node) -> States | None:
+        return None if node.is_predicate else self.states[node.functor.table][node.functor.column]
 
     def _encoder(self, node: Node) -> Encoder | None:
         functor = node.functor

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from relift.counting.joins import edges_of, leaves_of, owners_of
 from relift.counting.patterns import Owner, Pattern, PatternCounter, table_of
 from relift.counting.query import Rows
@@ -40,6 +42,15 @@ def count_sample(counter: PatternCounter, pattern: Pattern) -> tuple[Counts, flo
     samples = {leaf: _by_key(vocabulary, leaf, share) for leaf in leaves}
     table = counter.count(replace(pattern, samples=samples))
     return table, total / max(table.total, 1)
+
+
+def thinned(table: Counts, most: int) -> Counts:
+    """A random share of a long table, of about `most` groundings."""
+    if len(table) <= most:
+        return table
+    expected = table.counts * (most / table.counts.sum())
+    kept = np.floor(expected + np.random.default_rng(0).random(len(table)))
+    return Counts(table.columns, table.sizes, kept).take(kept > 0)
 
 
 def _limit(vocabulary: Vocabulary, table: str) -> int:

@@ -17,6 +17,7 @@ from relift.counting.patterns import PatternCounter
 from relift.learning.class_level.candidates import shortlist
 from relift.learning.class_level.lattice import Chain, Lattice
 from relift.learning.class_level.precounts import Positive, Precounts
+from relift.learning.class_level.samples import thinned
 from relift.learning.class_level.scores import Score, aic, bdeu
 from relift.learning.class_level.search import Parents, climb
 from relift.logic.nodes import Node, Variable, variables_of
@@ -243,8 +244,4 @@ def _by_parents(counts: Floats, child: Node) -> Floats:
 def _thinned(table: Counts) -> Counts:
     """A search scores thousands of families, so it does that on a random share of a long table."""
     most = np.clip(SEARCH_CELLS // max(len(table.columns), 1), FEWEST_SEARCH_ROWS, SEARCH_ROWS)
-    if len(table) <= most:
-        return table
-    expected = table.counts * (most / table.counts.sum())
-    kept = np.floor(expected + np.random.default_rng(0).random(len(table)))
-    return Counts(table.columns, table.sizes, kept).take(kept > 0)
+    return thinned(table, int(most))
