@@ -14,7 +14,7 @@ from relift.privacy import runs
 from relift.privacy.budget import Privacy
 from relift.privacy.counter import PrivateCounter
 from relift.privacy.ledger import Ledger
-from relift.privacy.mechanisms import Account
+from relift.privacy.mechanisms import SMALLEST_DELTA, Account
 from relift.privacy.statement import declarations
 from relift.privacy.units import units_of
 
@@ -65,4 +65,10 @@ def _split(source: Source, privacy: Privacy) -> Split:
                 '`format`, or give a pandas column a dtype, such as .astype("string").'
             )
     check_declarations(units)
-    return Split(units, privacy)
+    split = Split(units, privacy)
+    if split.unlisted and split.column_delta < SMALLEST_DELTA:
+        raise ReliftError(
+            f"delta is too small to share among {len(split.unlisted)} columns without declared "
+            "values. Raise --delta, or declare their values in the schema file."
+        )
+    return split

@@ -15,6 +15,7 @@ from relift.errors import ReliftError
 from relift.privacy.ledger import Release, Threshold
 from relift.tables.arrays import Ints
 
+SMALLEST_DELTA = 1e-14  # of one threshold: OpenDP's map cannot tell much less from 0
 MARGIN = 1 + 1e-9  # so that OpenDP, which rounds its costs upward, stays within what was asked
 
 

@@ -10,11 +10,13 @@ from relift.counting.counter import SqlCounter
 from relift.counting.query import Rows
 from relift.database.schema import Schema
 from relift.encoding.encoders import OTHER
+from relift.encoding.notation import Notation
 from relift.errors import ReliftWarning
 from relift.learning.private.axes import Axis
 from relift.learning.private.domains import release_domains
 from relift.learning.private.factors import Factor, Observation, fit
 from relift.learning.private.gauge import Gauge
+from relift.learning.private.histograms import Histogram
 from relift.learning.private.margins import Margin, on_simplex
 from relift.learning.private.sizes import release_sizes
 from relift.learning.private.split import Split
@@ -36,6 +38,7 @@ def domains():
         "seen": [day.item().strftime("%m/%d/%Y") for day in days],
         "word": [f"rare {i}" if i % 5 == 0 else "usual" for i in range(ROWS)],
         "stray": ["oops" if i == 0 else i % 4 for i in range(ROWS)],
+        "large": rng.normal(5e7, 1e7, ROWS),
     }
     privacy = Privacy(2, "t")
     units = units_of(Schema((n.table("t", " ".join(columns)),)), privacy)
@@ -122,3 +125,12 @@ def test_sizes_are_right_when_only_a_sample_is_counted(monkeypatch):
         assert gauges[name].sample.share < 0.6
         (total,) = gauges[name].measure([gauges[name].query()], [1], "test", "all")
         assert float(total.counts) == pytest.approx(len(tables[name]), rel=0.1)
+
+
+def test_noise_that_adds_up_to_nothing_does_not_cut_a_histogram_without_end():
+    noise = Histogram(Notation(), (0, 10**6), (10**6, 10**7), np.array([0, 900, -900]), np.eye(3))
+    assert noise.refined(10).size <= 13
+
+
+def test_large_numbers_with_many_digits_keep_their_size(domains):
+    assert np.median(drawn(domains["large"])) == pytest.approx(5e7, rel=0.03)

@@ -9,7 +9,7 @@ import numpy as np
 from relift.counting.expressions import Bin, Expression, apply
 from relift.encoding.encoders import EMPTY
 from relift.encoding.notation import Notation
-from relift.learning.private.grids import FEW_TICKS, round_cuts, ticks_per_unit
+from relift.learning.private.grids import FEW_TICKS, LARGEST_TICK, round_cuts, ticks_per_unit
 from relift.privacy.counter import Noisy
 from relift.tables.arrays import Floats, Mask
 
@@ -37,7 +37,7 @@ class Histogram:
 
     @property
     def filled(self) -> float:
-        return max(float(self.counts[1:].sum()), 1.0)
+        return max(float(np.maximum(self.counts[1:], 0).sum()), 1.0)
 
     @property
     def is_exact(self) -> bool:
@@ -56,6 +56,15 @@ class Histogram:
         """Whether one cell, which could still be cut, holds most of the values."""
         wide = np.subtract(self.ends, self.lows) > FEW_TICKS
         return bool((self.counts[1:][wide] > 0.7 * self.filled).any())
+
+    def overflows(self, decimals: int) -> bool:
+        """Whether values lie beyond the grid, of a number that has more decimals than these."""
+        beyond = np.maximum(np.abs(self.lows), np.abs(self.ends)) >= LARGEST_TICK - 1
+        return (
+            self.notation.kind == "number"
+            and ticks_per_unit(self.notation) > 10**decimals
+            and bool((self.counts[1:] > STAYS * self.deviations[1:])[beyond].any())
+        )
 
     def code(self, quantity: Expression) -> Expression:
         return cell_code(quantity, self.lows, self.notation)

@@ -1,13 +1,15 @@
 """Release the range, the bins and the spikes of numbers, dates and times."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 
 from relift.counting.expressions import Expression, apply, flag
 from relift.encoding.encoders import Bins
 from relift.encoding.notation import Notation
+from relift.errors import warn
 from relift.learning.private.gauge import Gauge
 from relift.learning.private.grids import LARGEST_TICK, grid, ticks_per_unit
 from relift.learning.private.histograms import Histogram, cell_code, located
@@ -53,7 +55,17 @@ def release_quantities(
     found |= _locate(
         gauge, [q for q in quantities if q not in found], RETRY * LOCATING * rho, stage
     )
+    for decimals in (2, 0):  # a grid has only so many ticks, so large values get fewer decimals
+        large = [q for q, histogram in found.items() if histogram.overflows(decimals)]
+        found = {q: histogram for q, histogram in found.items() if q not in large}
+        coarser = [replace(q, notation=_with_decimals(q.notation, decimals)) for q in large]
+        found |= _locate(gauge, coarser, LOCATING * rho, stage)
     for quantity, histogram in found.items():
+        if histogram.overflows(-1):
+            warn(
+                f"Values of '{gauge.table}.{quantity.name}' beyond ±{LARGEST_TICK:.0e} come out "
+                'smaller. Rescale the column, or declare its kind = "identifier".'
+            )
         if delta and not histogram.is_exact:
             spikes = _spikes(gauge, quantity, SPIKES * rho, delta, stage)
             found[quantity] = histogram.with_spikes(spikes)
@@ -65,6 +77,10 @@ def release_quantities(
     wide = [q for q, h in found.items() if q.notation.kind != "date" and h.has_wide_cells]
     heaps = _heaps(gauge, wide, HEAPS * rho, stage)
     return {q.name: encoded(h, gauge.rows, heaps.get(q, NO_HEAPS)) for q, h in found.items()}
+
+
+def _with_decimals(notation: Notation, decimals: int) -> Notation:
+    return structs.replace(notation, decimals=decimals, least_decimals=None)
 
 
 def _names(quantities: Iterable[Quantity]) -> str:
