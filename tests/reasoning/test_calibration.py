@@ -60,3 +60,10 @@ def test_a_formula_and_its_opposite_sum_to_one_among_many_terms(readers):
     high, low = (model.probability(formula, given) for formula in ("a(P) > 1", "a(P) <= 1"))
     assert high + low == pytest.approx(1)
     assert high == pytest.approx(world.probability("a(P) > 1", given), abs=0.03)
+
+
+def test_a_warning_is_given_once(readers):
+    _, model = readers
+    with pytest.warns(relift.ReliftWarning) as caught:
+        model.probability("takes(P, E)", "takes(P, D), cost(D) != hihg")
+    assert len(caught) == 2  # the misspelling, and the star that no network holds

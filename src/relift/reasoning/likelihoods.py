@@ -48,7 +48,9 @@ def passes(
 ) -> Floats:
     """For each state, the chance of passing all comparisons with values. A predicate has none."""
     if states is None:
-        return np.asarray(np.prod([np.ones(2), *map(predicate_passes, conditions)], axis=0))
+        return np.array(
+            [all(predicate_passes(c)[code] for c in conditions) for code in (0, 1)], float
+        )
     passing = _passing(node, encoder_of(encoders, node), conditions) * states.shares
     chances = np.bincount(np.maximum(states.of_code, 0), passing, states.size)
     return np.append(chances, [all(map(passes_na, conditions))] * node.has_na)

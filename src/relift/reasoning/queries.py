@@ -1,13 +1,15 @@
-"""Class-level probabilities from the networks alone, by variable elimination."""
+"""Class-level probabilities without the data, by variable elimination."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from relift.errors import ReliftError, warn
+from relift.errors import ReliftError, ReliftWarning, warn
 from relift.logic.binding import Conjunction
 from relift.logic.nodes import (
     FALSE,
@@ -40,18 +42,19 @@ def probability(
         raise identity.place.error("A model knows no individuals to compare. Query the source.")
     nodes = [node for node in both.nodes if node.functor.kind != "class"]
     factors = _factors(multinet, nodes)
-    evidence = _log_mass([*factors, *likelihoods(multinet, encoders, given.conditions)])
-    if evidence == -np.inf:
-        raise ReliftError(
-            "The model gives the condition probability 0, so nothing follows from it."
-        )
-    fitting = len(nodes) - len(links_of(nodes)) <= MOST_TESTS and len(links_of(nodes)) <= MOST_LINKS
-    if multinet.margins and fitting and all(len(c.nodes) == 1 for c in both.conditions):
-        with suppress(TooLarge):
-            meeting, passing = _fitted_masses(multinet, encoders, both, given)
-            if meeting > 0:
-                return min(1.0, passing / meeting)
     joint = _log_mass([*factors, *likelihoods(multinet, encoders, both.conditions)])
+    with warnings.catch_warnings():  # all have been given by now
+        warnings.simplefilter("ignore", ReliftWarning)
+        evidence = _log_mass([*factors, *likelihoods(multinet, encoders, given.conditions)])
+        if evidence == -np.inf:
+            raise ReliftError(
+                "The model gives the condition probability 0, so nothing follows from it."
+            )
+        if multinet.margins and _can_be_fitted(both):
+            with suppress(TooLarge):
+                meeting, passing = _fitted_masses(multinet, encoders, both, given)
+                if meeting > 0:
+                    return min(1.0, passing / meeting)
     return min(1.0, float(np.exp(joint - evidence)))
 
 
@@ -59,6 +62,14 @@ def marginal(network: Network, node: Node) -> Floats:
     """θ_ik: the distribution of one node."""
     needed = _ancestral(network.families, [node])
     return posterior([Factor(family.nodes, family.table) for family in needed], [node]).values
+
+
+def _can_be_fitted(query: Conjunction) -> bool:
+    return (
+        sum(not node.is_link for node in query.nodes) <= MOST_TESTS
+        and len(links_of(query.nodes)) <= MOST_LINKS
+        and all(len(condition.nodes) == 1 for condition in query.conditions)
+    )
 
 
 def _fitted_masses(
@@ -78,8 +89,8 @@ def _fitted_masses(
 
     @cache
     def fitted(nodes: tuple[Node, ...], chain: tuple[Node, ...]) -> Factor[Node]:
-        factors: list[Factor[Hashable]] = [
-            *(Factor(f.variables, f.values) for f in _factors(multinet, [*chain, *nodes])),
+        factors: list[Factor[Any]] = [
+            *_factors(multinet, [*chain, *nodes]),
             *(Factor((link,), np.arange(2) == TRUE) for link in chain),
             *(Factor((node, i), outcomes[node]) for i, node in enumerate(nodes)),
         ]
