@@ -182,3 +182,16 @@ def test_two_public_parents_agree_on_the_column_that_they_share():
     rows = rows_of(model.sample(2))
     assert key_faults(rows, schema) == []
     assert len(rows["people"]) == 160
+
+
+def test_a_rare_one_to_one_table_keeps_its_size_and_never_vanishes():
+    model, _ = learned(
+        {"places": {"place": range(600)}, "shops": {"shop": [1, 2], "place": [7, 8]}},
+        places=keyed("place"),
+        shops=keyed("shop", link("place", "places")),
+    )
+    sizes = {
+        scale: {len(model.sample(scale, seed)["shops"]) for seed in range(4)}
+        for scale in (0.01, 1, 3)
+    }
+    assert sizes == {0.01: {1}, 1: {2}, 3: {6}}

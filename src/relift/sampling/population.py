@@ -1,24 +1,23 @@
 """Walk a blueprint, and generate every table's rows as codes."""
 
-import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.random import Generator
 
 from relift.errors import warn
-from relift.model.blueprint import Blueprint, Degree, FarLink, TablePlan
+from relift.model.blueprint import Blueprint, FarLink, TablePlan
 from relift.model.conditionals import Conditional
 from relift.model.terms import COHORT, Step, Term
-from relift.sampling.draws import allocate, draw, spread
+from relift.sampling.draws import draw, spread
 from relift.sampling.frame import NO_ROW, Frame, concatenated, ranks
 from relift.sampling.functions import Functions
 from relift.sampling.links import FarEnd
+from relift.sampling.totals import calibrate
 from relift.sampling.values import draw_column
 from relift.tables.arrays import Ints, Mask
 
 CHUNK_ROWS = 1 << 18
-FAR_OFF = 0.03
 NOTABLE_LOSS = 0.02
 PARTICLE_DEGREE = 32  # larger families of particles are thinned, where siblings play no part
 
@@ -155,15 +154,16 @@ class Population:
         frame, term = self.frames[self._blueprint.links[link].parent], Term("degree", link)
         degree = self._blueprint.degrees[link]
         self._draw(frame, term)
-        for mean in degree.means:
-            self._draw(frame, mean)
         codes = np.maximum(frame[term], 1)
         degrees = np.zeros(len(frame), np.int64)
         for start in range(0, len(frame), CHUNK_ROWS):
             part = codes[start : start + CHUNK_ROWS]
             degrees[start : start + CHUNK_ROWS] = degree.bins.draw(part, spread(part, self._rng))
         if degree.total and not self._particles:
-            _calibrate(degrees, codes, degree, round(degree.total * self._scale), self._rng)
+            calibrate(degrees, degree.bins, max(1, round(degree.total * self._scale)), self._rng)
+            frame[term] = degree.bins.code(degrees)
+        for mean in degree.means:
+            self._draw(frame, mean)
         return degrees
 
     def _far_end(self, far: FarLink) -> FarEnd:
@@ -202,24 +202,3 @@ class Population:
         } | blueprint.schema.key_columns(chunk.table)
         chunk.quantities = {name: q for name, q in chunk.quantities.items() if name in seen}
         return chunk
-
-
-def _calibrate(degrees: Ints, codes: Ints, degree: Degree, total: int, rng: Generator) -> None:
-    """Move degrees towards their total: within their bins and, if far off still, beyond them."""
-    lows, highs = (np.nan_to_num(ends).astype(np.int64) for ends in degree.bins.ranges())
-    _move(degrees, lows[codes], highs[codes], total, rng)
-    if abs(degrees.sum() - total) > FAR_OFF * total:
-        _move(degrees, np.minimum(degrees, 1), np.minimum(2 * degrees, highs.max()), total, rng)
-    if degrees.sum() < total / 2 and degree.most > 1 and len(degrees):
-        # The few parents that hold most of the rows were not drawn, so others stand in for them.
-        heavy = rng.permutation(len(degrees))[: math.ceil((total - degrees.sum()) / degree.most)]
-        most = degrees.copy()
-        most[heavy] = int(degree.most)
-        _move(degrees, degrees, most, total, rng)
-
-
-def _move(degrees: Ints, least: Ints, most: Ints, total: int, rng: Generator) -> None:
-    excess = int(degrees.sum()) - total
-    room = np.maximum(degrees - least if excess > 0 else most - degrees, 0)
-    if moves := min(abs(excess), int(room.sum())):
-        degrees -= np.sign(excess) * np.bincount(allocate(room, moves, rng), minlength=len(room))

@@ -1,6 +1,7 @@
 """Choose each term's parents by what the family so far fails to explain, and fit it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +12,7 @@ from relift.learning.generative.fitting import Fit, Grouping
 from relift.learning.generative.lattice import Slot, is_fine
 from relift.learning.generative.scores import deviance, held_out_gain, independent, is_function
 from relift.learning.generative.smoothing import backed_off, denoised, is_complete
-from relift.learning.generative.tails import fit_tail
+from relift.learning.generative.tails import fit_tail, ties
 from relift.model.conditionals import Conditional, LogLinear
 from relift.model.terms import SIBLINGS, Term
 from relift.sampling.draws import draw
@@ -34,6 +35,7 @@ BOOST = 1.3
 CAUTION = 0.3  # rows
 NEVER = 6.0  # an empty cell is a rule if independence would have put so many rows there
 MANY_CELLS = 40  # a smaller table has too little noise to tell rows by
+MOST_TIES = 2  # a value that one family alone has fixes all else about it, by accident
 MOST_RULES = 8
 MOST_GROUPINGS = 96
 
@@ -80,6 +82,10 @@ class FamilyFitter:
             parts = rows[:SEARCHED], rows[:size], rest[:size]
             self._particles = [Particles(frame, np.sort(part)) for part in parts]
         few, many, others = self._particles
+        if term.kind == "group" and not term.path:
+            category = self._slots[frame.table, Term("column", term.name)]
+            tied = ties(frame.blueprint, category, self._evidence)
+            slot = replace(slot, required=(*slot.required, *tied[:MOST_TIES]))
         fit = _Search(slot, self._evidence, few, self._family_sizes).run(self._rng)
         if fit.parents:  # the search needs few particles, but their noise would stay in the factors
             fit.regroup({parent: many.by(parent) for parent in fit.parents})
@@ -116,7 +122,8 @@ class _Search:
         others = [parent for parent in self._tables if parent not in siblings]
         ranked = self._ranked(others, fitted=False)
         fixing = [parent for parent in ranked[:SHORTLIST] if _fixes(self._tables[parent])][:1]
-        fixed = [] if fixing else [p for p in others if _fixes(self._tables[p].T)][:MOST_RULES]
+        columns = [] if fixing else [p for p in ranked if all(s.way == "parent" for s in p.path)]
+        fixed = [parent for parent in columns if _fixes(self._tables[parent].T)][:MOST_TIES]
         for parent in dict.fromkeys((*fixing, *slot.required, *fixed)):
             self._add(parent, strict=True)
         if fixing:
@@ -151,6 +158,8 @@ class _Search:
         merits = {}
         for parent in parents:
             counts = self._tables[parent]
+            if np.count_nonzero(counts.any(axis=1)) < 2:
+                continue
             foreseen = self._fit.foreseen(self._by(parent)) if fitted else self._prior
             if parent in self._slot.fine:
                 cells = np.nonzero(counts)
@@ -161,7 +170,7 @@ class _Search:
             else:
                 gain, freedom = deviance(counts, foreseen * counts.sum(axis=1, keepdims=True))
             freedom *= self._repeats(parent) ** 0.5  # siblings are neither equal nor independent
-            if gain > max(self._least * freedom - SLACK, 0):
+            if gain > max(self._least * freedom - SLACK, 0.01):
                 merits[parent] = gain - RANK_PENALTY * freedom
         return sorted(merits, key=lambda parent: -merits[parent])
 

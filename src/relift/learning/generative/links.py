@@ -11,10 +11,10 @@ from relift.counting.expressions import Expression, Parent, Siblings, apply, cel
 from relift.counting.query import Counter, CountQuery, Rows
 from relift.database.schema import Link, Schema
 from relift.learning.generative.layout import Usage, diamonds, with_scopes
+from relift.learning.generative.scores import SLIPS
 from relift.learning.generative.translation import row_number
 from relift.model.blueprint import Catalogue, FarLink, TablePlan
 
-SLIPS = 0.01  # the share of rows that may break a pattern, which is then kept all the same
 WAVERING = 0.1  # the share of later siblings that may take another far row than those before
 LONGEST_CYCLE = 5  # a table without a cycle this short is taken for a forest
 MOST_DIAMONDS = 6

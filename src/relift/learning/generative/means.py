@@ -92,6 +92,8 @@ def _alike(
         for t in terms
         if likeness[t] > (LEAST_LIKENESS if large or t.kind == "degree" else NEARLY_EQUAL)
     ]
+    # Such a mean would fix the group before the ties of its categories had a say.
+    alike = [term for term in alike if term.kind != "group" or likeness[term] <= NEARLY_EQUAL]
     best = sorted(alike, key=lambda term: -likeness[term])[:MOST_MEANS]
     return tuple(term.via(Step("mean", link.name)) for term in alike if term in best)
 

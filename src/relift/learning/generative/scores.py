@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from relift.encoding.encoders import EMPTY
 from relift.tables.arrays import Floats, Ints
+
+SLIPS = 0.01  # the share of rows that may break a pattern, which is then kept all the same
 
 
 def independent(counts: Ints | Floats) -> Floats:
@@ -36,6 +39,16 @@ def held_out_gain(parents: Ints, counts: Ints, foreseen: Floats, prior_rows: flo
     foreseen = np.maximum(foreseen, 1e-6)
     held_out = (counts - 1 + prior_rows * foreseen) / (others + prior_rows)
     return 2 * float(counts @ np.log(held_out / foreseen))
+
+
+def is_nearly_function(parents: Ints, codes: Ints, counts: Ints) -> bool:
+    """Whether the parent fixes the term, but for its empty cell and for a few slips."""
+    order = np.argsort(-counts[parents != EMPTY], kind="stable")
+    parents, codes, counts = (part[parents != EMPTY][order] for part in (parents, codes, counts))
+    usual = np.unique(parents, return_index=True)[1]
+    if not len(usual) or counts[usual].sum() < (1 - SLIPS) * counts.sum():
+        return False
+    return is_function(parents[usual], codes[usual], counts[usual])
 
 
 def is_function(parents: Ints, codes: Ints, counts: Ints) -> bool:
