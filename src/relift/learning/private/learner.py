@@ -16,7 +16,8 @@ from relift.model.generative import Generative
 from relift.privacy.counter import PrivateCounter
 from relift.privacy.ledger import Contribution
 
-ROUNDS = 3
+ROUND_NOISES = (0.004, 0.002, 0.001)  # a share with less noise than each earns one more round
+FEWEST_ROUNDS = 3
 
 
 def learn_private(
@@ -26,15 +27,24 @@ def learn_private(
     rng = np.random.default_rng(seed)
     estimate = Estimate(release_outline(counter, split, rng), rng)
     warn_if_few(split, round(estimate.gauges[counter.units.protect].rows))
-    for done in progress.track("Selecting and measuring", range(ROUNDS)):
+    rounds = _rounds(estimate, split)
+    for done in progress.track("Selecting and measuring", range(rounds)):
         estimate.refit(predict=True)
         if not done:
             measure_likeness(estimate, split.likeness, most=counter.rho_left / 4)
             estimate.refit(predict=True)
-        spend_round(counter, estimate, counter.rho_left / (ROUNDS - done))
+        spend_round(counter, estimate, counter.rho_left / (rounds - done))
     add_cohorts(estimate, counter.units.protect)
     contributions = tuple(_contribution(estimate, table, split) for table in estimate.gauges)
     return estimate.refit(predict=False), contributions
+
+
+def _rounds(estimate: Estimate, split: Split) -> int:
+    """A term gains at most one parent a round. Where tables are sampled, rounds are slow."""
+    noise = estimate.gauges[split.units.protect].deviation(split.typical_table)
+    more = sum(noise < limit for limit in ROUND_NOISES)
+    is_large = any(gauge.sample.share < 1 for gauge in estimate.gauges.values())
+    return FEWEST_ROUNDS + (min(more, 1) if is_large else more)
 
 
 def _contribution(estimate: Estimate, table: str, split: Split) -> Contribution:

@@ -58,7 +58,6 @@ class Pick:
 
     for_selecting: float
     for_measuring: float
-    one_for_each_term: bool  # several new parents at once would mostly tell the same
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ def options_of(estimate: Estimate, merits: dict[Pair, Merit], pick: Pick) -> lis
         predicted = estimate.families[pair.table, pair.term].predicted[pair.parent]
         importance = (merit.weight / heaviest) ** 0.2  # a table also helps the other kinds
         bonus = merit.hunch * gauge.selection_noise(pick.for_selecting) / importance
-        family = (pair.table, pair.term) if pick.one_for_each_term else pair
+        family = pair.table, pair.term  # several new parents at once would mostly tell the same
         for resolution in RESOLUTIONS:
             side = resolution / math.sqrt(CELL_SIGNAL * deviation)
             cells = [_cells(estimate, pair.table, t, side) for t in (pair.parent, pair.term)]

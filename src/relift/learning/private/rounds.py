@@ -17,7 +17,7 @@ from relift.privacy.mechanisms import Purpose
 SINGLE = "tables with one row for each unit"
 ROUNDING = 1 - 1e-9
 PICKS, AT_NOISE = 0.8, 0.005  # for each term in a round, where a share then has about this noise
-PICKS_RANGE = 0.2, 2.0
+PICKS_RANGE = 0.2, 1.0
 HOPELESS = 1e-3  # the noise of a share at ρ = 1, past which a table earns no more of the budget
 
 
@@ -34,7 +34,7 @@ def spend_round(counter: PrivateCounter, estimate: Estimate, rho: float) -> None
         for_each_term = np.clip(PICKS * (AT_NOISE / noise) ** 0.4, *PICKS_RANGE)
         picks = int(np.clip(round(terms * for_each_term), 1, len(merits)))
         selecting, measuring = share * FOR_SELECTION, share * (1 - FOR_SELECTION)
-        pick = Pick(selecting / picks, measuring / picks, picks <= terms)
+        pick = Pick(selecting / picks, measuring / picks)
         options = options_of(estimate, merits, pick)
         candidates = [option.candidate for option in options]
         purpose = Purpose(SELECTION, f"{name}: a pair to measure")
