@@ -157,4 +157,4 @@ def _draw_sparse(table: SparseTable, parents: Sequence[Ints], rows: int, rng: Ge
         begin, end = np.where(high > low, low, begin), np.where(high > low, high, end)
     place = bounds[begin] + spread(begin, rng) * (bounds[end] - bounds[begin])
     chosen = np.clip(np.searchsorted(bounds, place, side="right") - 1, begin, end - 1)
-    return cells[:, -1].take(chosen)
+    return np.asarray(cells[chosen, -1])

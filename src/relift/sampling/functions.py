@@ -26,7 +26,7 @@ class Functions:
         commonest = np.argsort(-np.bincount(pairs)[pairs], kind="stable")
         earlier = self._known.get((frame.table, column.name), (arguments[:0], values[:0]))
         known, first = np.unique(np.append(earlier[0], arguments[commonest]), return_index=True)
-        table = np.concatenate([earlier[1], values[commonest]])[first]
+        table = np.concatenate([earlier[1], values[commonest]], dtype=np.float64)[first]
         if not column.function_of.links:  # an owner's rows are all in one chunk
             self._known[frame.table, column.name] = known, table
         for part, imposed in zip(parts, table[np.searchsorted(known, arguments)].T, strict=True):

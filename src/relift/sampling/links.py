@@ -101,7 +101,7 @@ class FarEnd:
             teams = rows - near.position[rows] * self.far.loyal
             found = share_out(ours, teams, theirs, self._weights[offers] + IDLE_WEIGHT, self._rng)
             taken[rows] = np.append(offers, NO_ROW)[found]
-        return confined
+        return np.asarray(confined)
 
     @cached_property
     def _by_scope(self) -> tuple[Ints, Ints]:

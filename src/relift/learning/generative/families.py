@@ -107,7 +107,7 @@ class _Search:
         self._slot, self._particles, self._family_sizes = slot, particles, family_sizes
         marginal = evidence.marginal(slot.table, slot.term)
         self._prior = marginal / marginal.sum()
-        self._least = np.interp(marginal.sum(), *zip(*LEAST_DEVIANCE.items(), strict=True))
+        self._least = np.interp(marginal.sum(), [*LEAST_DEVIANCE], [*LEAST_DEVIANCE.values()])
         self._caution = CAUTION / min(marginal.sum(), FITTED[1])
         self._tables = {
             p: evidence.pair(slot.table, p, slot.term) for p in (*slot.candidates, *slot.fine)

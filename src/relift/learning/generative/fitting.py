@@ -137,7 +137,7 @@ class Fit:
         """The term's counts among these particles, going by its strongest parent."""
         first = next(iter(self._margins.values()))
         if first.conditional is None:
-            return self._prior * len(self._weights)
+            return np.asarray(self._prior * len(self._weights))
         return first.grouping.counts @ first.conditional
 
     def _target(self, conditional: Floats, counts: Ints) -> Floats:

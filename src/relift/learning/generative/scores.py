@@ -10,7 +10,8 @@ SLIPS = 0.01  # the share of rows that may break a pattern, which is then kept a
 
 def independent(counts: Ints | Floats) -> Floats:
     """The counts that the margins would give."""
-    return np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(float(counts.sum()), 1e-9)
+    shares: Floats = counts.sum(axis=0) / max(float(counts.sum()), 1e-9)
+    return np.outer(counts.sum(axis=1), shares)
 
 
 def deviance(counts: Ints, expected: Floats) -> tuple[float, float]:

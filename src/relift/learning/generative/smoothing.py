@@ -24,7 +24,7 @@ def denoised(counts: Ints, foreseen: Floats, *, ordered: bool) -> Floats:
         expected *= counts.sum(axis=1, keepdims=True) / (expected.sum(axis=1, keepdims=True) + 1e-9)
     statistic, freedom = deviance(counts, expected)
     trust = max(LEAST_TRUST, 1 - freedom / max(statistic, 1e-9))
-    return trust * counts + (1 - trust) * expected
+    return np.asarray(trust * counts + (1 - trust) * expected)
 
 
 def is_complete(counts: Ints) -> bool:
