@@ -6,7 +6,7 @@ DuckDB's dialect.
 
 from collections.abc import Sequence
 
-from relift.counting.expressions import Apply, Expression, Lookup, Quantity, Recode
+from relift.counting.expressions import Apply, Expression, Lookup, Quantity, Recode, Siblings
 from relift.counting.moments import moment_sql
 from relift.counting.scalars import bisection, constant_sql, scalar_sql
 from relift.counting.storages import NUMERIC
@@ -27,6 +27,8 @@ def expression_sql(
             operands = [f"CAST({operands[0]} AS BIGINT)", *operands[1:]]
         case Apply("floor" | "integer") if storages[0] == "integer":
             return f"CAST({operands[0]} AS BIGINT)"
+        case Siblings("position", (), ()) if dialect == "duckdb":  # any ORDER BY would shuffle ties
+            return "(ROW_NUMBER() OVER () - 1)"
     special = None if dialect == "duckdb" else _on_server(expression, operands, storages, dialect)
     return special or scalar_sql(expression, operands)
 
