@@ -9,7 +9,6 @@ from urllib.parse import quote
 import pyarrow as pa
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
-from pyspark.sql import SparkSession
 
 from relift.database.engine import Source
 from relift.database.schema import Column, Storage
@@ -77,10 +76,11 @@ def connect(location: Any) -> Source:
 
 def _remote_session(address: Address) -> Any:
     from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.session import SparkSession
 
     passed = (f";{k}={quote(v)}" for k, v in address.options.items() if k not in OWN_OPTIONS)
     url = f"sc://{address.host}:{address.port or 15002}/{''.join(passed)}"
-    session = SparkSession.builder.remote(url).create()
+    session = SparkSession(url)  # the builder would put the user's own session in Connect mode
     session.client.set_retry_policies([DefaultPolicy(max_retries=4)])  # seconds, not ten minutes
     return session
 
