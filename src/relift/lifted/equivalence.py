@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from relift.lifted.neighbours import Neighbours
 from relift.lifted.symmetry import (
     Axes,
     fingerprint,
@@ -21,7 +22,7 @@ from relift.tables.arrays import Floats, Ints
 
 ROUNDING = 1e-12
 """0.22 / 0.2 exceeds 1.1 in floating point, and must count as equal to it."""
-_KEY_LENGTH = 12
+_KEY_LENGTH = 16
 _LOG_OF_ZERO = -1e6
 
 
@@ -56,18 +57,16 @@ def equivalent(tables: Sequence[Floats], ranges: Axes, tolerance: float) -> list
     """Each table joins the class of least squared error whose every member it is equivalent to.
 
     A class keeps the least and the greatest potential of each cell, which decides that at once. A
-    table that founds a class announces it to its neighbours in a k-d tree, so no table is compared
-    with classes that are far away.
+    table that founds a class announces it to its neighbours, so no table is compared with
+    classes that are far away.
     """
     identity = tuple(range(len(ranges)))
     if len(tables) == 1:
         return [(0, identity)]
-    from scipy.spatial import cKDTree
-
     shape, ratio = tables[0].shape, (1 + tolerance) * (1 + ROUNDING)
     rows = np.stack([table.ravel() for table in tables])
     keys = _keys(rows, histogram_codes(shape, ranges))
-    tree, radius = cKDTree(keys), math.log(ratio) + ROUNDING
+    neighbours = Neighbours(keys, math.log(ratio) + ROUNDING)
     floor, ceiling = rows / ratio, rows * ratio
     total, size = rows.copy(), np.ones(len(rows))
     scatter = np.zeros(len(rows))
@@ -101,9 +100,8 @@ def equivalent(tables: Sequence[Floats], ranges: Axes, tolerance: float) -> list
             classes, orders, turned = alignments(number, np.array(near))
         if not orders:
             found.append((number, identity))
-            for neighbour in tree.query_ball_point(keys[number], radius, p=math.inf):
-                if neighbour > number:
-                    announced[neighbour].append(number)
+            for neighbour in neighbours.after(number).tolist():
+                announced[neighbour].append(number)
             continue
         # The squared error against all members is their scatter plus that against their mean.
         members = size[classes]
