@@ -19,6 +19,7 @@ class Axis:
     shares: Floats
     ordered: bool
     special: Mask
+    nominal: float = 0.0
 
     @property
     def size(self) -> int:
@@ -44,6 +45,7 @@ class Axis:
         if not self.ordered:
             return np.diag(ordinary * 0.7)
         near = np.exp(-0.5 * (np.subtract.outer(self.ranks, self.ranks) / SMOOTHNESS) ** 2)
+        near = (1 - self.nominal) * near + self.nominal * 0.7 * np.eye(self.size)
         covariance: Floats = near * np.outer(ordinary, ordinary)
         return covariance
 

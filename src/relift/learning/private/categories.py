@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from relift.counting import coding
+from relift.counting.expressions import Recode, apply
 from relift.database.schema import Column
 from relift.encoding.encoders import EMPTY, OTHER, Categories, Encoder
 from relift.errors import warn
@@ -16,6 +19,8 @@ from relift.privacy.counter import Noisy
 from relift.tables.arrays import Floats
 
 VOTES, CODES, RECOUNT = 0.7, 0.85, 0.25  # of one column's budget
+FOR_RARE = 0.35  # of the budget for codes
+COMMON = 5.0  # standard deviations, past which a code needs no second look
 MOST_CATEGORIES = 5000
 # Values on a public list need no threshold against a single person, only against the noise.
 TWO_DIGIT_CODES = tuple(f"{number:02}" for number in range(-9, 100))
@@ -26,6 +31,12 @@ OPPOSITES = {
     for word, other in (pair, pair[::-1])
     for case in (str.lower, str.upper, str.title)
 }
+
+
+class Found(NamedTuple):
+    values: list[str]
+    counts: Floats
+    variances: Floats | float
 
 
 def frequencies(gauge: Gauge, encoders: Mapping[Column, Encoder], rhos: list[float]) -> list[Noisy]:
@@ -41,7 +52,7 @@ def release_categories(
     found = {column: _common_texts(gauge, column, VOTES * rho, delta) for column in texts}
     found |= _common_codes(gauge, codes, CODES * rho)
     encoders = {}
-    for column, (values, _) in found.items():
+    for column, (values, *_) in found.items():
         guessed = {OPPOSITES[value] for value in values if value in OPPOSITES} - set(values)
         encoders[column] = Categories((*values, *sorted(guessed), OTHER), has_other=True)
     estimates = {}
@@ -50,45 +61,66 @@ def release_categories(
     for column, noisy in zip(encoders, recounts, strict=True):
         counts, variances = noisy.counts.copy(), np.full(len(noisy.counts), noisy.deviation**2)
         if gauge.is_single or column in codes:  # otherwise votes are not counts of rows
-            first = found[column][1]
+            first = found[column]
             seen = slice(1, 1 + len(first.counts))
-            trust = noisy.deviation**2 / (noisy.deviation**2 + first.deviation**2)
+            trust = noisy.deviation**2 / (noisy.deviation**2 + first.variances)
             counts[seen] += trust * (first.counts - counts[seen])
             variances[seen] *= 1 - trust
         estimates[column] = counts, variances
     rows = np.mean([gauge.rows, *(counts.sum() for counts, _ in estimates.values())])
     gauge = replace(gauge, rows=max(float(rows), 1.0))
     return {
-        column: _evident(gauge, column, encoder, len(found[column][0]), *estimates[column])
+        column: _evident(gauge, column, encoder, len(found[column].values), *estimates[column])
         for column, encoder in encoders.items()
     }
 
 
-def _common_texts(
-    gauge: Gauge, column: Column, rho: float, delta: float
-) -> tuple[list[str], Noisy]:
+def _common_texts(gauge: Gauge, column: Column, rho: float, delta: float) -> Found:
     what = f"categories of {column.name}"
     values, votes = gauge.discover(coding.as_text(column), rho, delta, DOMAINS, what)
     kept = sorted(i for i in np.argsort(-votes.counts)[:MOST_CATEGORIES] if values[i] != OTHER)
-    return [values[i] for i in kept], Noisy(votes.counts[kept], votes.deviation)
+    return Found([values[i] for i in kept], votes.counts[kept], votes.deviation**2)
 
 
-def _common_codes(
-    gauge: Gauge, columns: Sequence[Column], rho: float
-) -> dict[Column, tuple[list[str], Noisy]]:
+def _common_codes(gauge: Gauge, columns: Sequence[Column], rho: float) -> dict[Column, Found]:
     """A code far from the others needs more evidence than a small one or a neighbour."""
-    listed = dict.fromkeys(columns, Categories(TWO_DIGIT_CODES))
     small = np.abs(np.array(TWO_DIGIT_CODES, int)) < 10
     found = {}
-    for column, noisy in zip(columns, frequencies(gauge, listed, [rho] * len(listed)), strict=True):
-        clear = noisy.counts[1:] / noisy.deviation
+    for column, (counts, variances) in zip(columns, _code_counts(gauge, columns, rho), strict=True):
+        clear = counts / np.sqrt(variances)
         kept = clear > np.where(small, 2.5, 3.5)
         for _ in range(3):
             neighbours = np.convolve(kept, [1, 0, 1], "same")
             kept |= clear > np.choose(neighbours, [np.inf, 1.5, 0.3])
         values = [TWO_DIGIT_CODES[i] for i in np.flatnonzero(kept)]
-        found[column] = values, Noisy(noisy.counts[1:][kept], noisy.deviation)
+        found[column] = Found(values, counts[kept], variances[kept])
     return found
+
+
+def _code_counts(
+    gauge: Gauge, columns: Sequence[Column], rho: float
+) -> list[tuple[Floats, Floats]]:
+    """Each code's count and variance. Where units have many rows, rare codes get a second look."""
+    encoder, twice = Categories(TWO_DIGIT_CODES), bool(columns) and not gauge.is_single
+    rhos = [rho * (1 - twice * FOR_RARE)] * len(columns)
+    firsts = frequencies(gauge, dict.fromkeys(columns, encoder), rhos)
+    estimates = [(n.counts[1:].copy(), np.full(encoder.size - 1, n.deviation**2)) for n in firsts]
+    if not twice:
+        return estimates
+    rare = [noisy.counts[1:] < COMMON * noisy.deviation for noisy in firsts]
+    queries, share = [], 0.0
+    for column, noisy, is_rare in zip(columns, firsts, rare, strict=True):
+        code = coding.code(column, encoder)
+        where = apply("=", Recode(code, (0, *is_rare.astype(int).tolist())), 1)
+        queries.append(structs.replace(gauge.query((code, encoder.size)), where=where))
+        share += max(1 - noisy.counts[np.append(True, ~is_rare)].sum() / gauge.rows, 0)
+    what = f"rare codes of {', '.join(column.name for column in columns)}"
+    seconds = gauge.measure_rare(queries, share, rho * FOR_RARE, DOMAINS, what)
+    for (counts, variances), noisy, is_rare in zip(estimates, seconds, rare, strict=True):
+        trust = is_rare * variances / (variances + noisy.deviation**2)
+        counts += trust * (noisy.counts[1:] - counts)
+        variances *= 1 - trust
+    return estimates
 
 
 def _evident(

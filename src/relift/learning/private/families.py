@@ -24,6 +24,7 @@ from relift.tables.arrays import Floats, Ints
 
 PARTICLES = 6_000, 16_000
 STEADYING = 3
+NOMINAL = 0.5
 ALIKE = 3.0  # siblings are tied more strongly than most terms, by so many times the variance
 MOST_CANDIDATES = 72  # parents that are considered for one term
 
@@ -156,12 +157,18 @@ class Estimate:
 
     def _axis(self, table: str, term: Term, shares: Floats) -> Axis:
         ordered = term.kind in ("degree", "gap", "position")
-        if term.kind == "column":
-            encoder = self.blueprint.column_of(table, term).encoder
-            ordered |= isinstance(encoder, Bins)
         special = np.zeros(len(shares), bool)
         special[0] = term.kind in ("column", "group", "gap")
         special[-1] |= bool(term.path)
+        if term.kind == "column":
+            encoder = self.blueprint.column_of(table, term).encoder
+            ordered |= isinstance(encoder, Bins)
+            if isinstance(encoder, Categories):
+                scale = np.array([value.isdecimal() for value in encoder.values])
+                numbers = [int(value) for value in encoder.values if value.isdecimal()]
+                if len(numbers) > 3 and numbers == sorted(numbers):
+                    special[1 : encoder.size] = ~scale
+                    return Axis(shares, True, special, NOMINAL)
         return Axis(shares, ordered, special)
 
     def _known_factors(self, frame: Frame, slot: Slot) -> dict[Term, Factor]:

@@ -13,6 +13,8 @@ from relift.tables.arrays import Floats, Ints
 
 SAMPLE_ROWS = 400_000  # past these, noise is small and more rows would mostly cost time
 CROWDING = 0.35  # the chance, roughly, that two rows of a unit fall in one cell
+RARE_NORM = 0.7  # of the bound: the norm of a unit's rows with rare values in one column
+RARE_TABLES = 1.5  # in how many columns a unit has such rows, if in any, where they are very rare
 SCORED_ROWS = 1.5  # what a unit may weigh in a selection, where less is more for its noise
 
 
@@ -82,6 +84,19 @@ class Gauge:
         kept = predicted + trust * (float(total.counts) - predicted)
         scale = self.rows / max(kept, 0.3 * predicted)
         return [_scaled(table, scale) for table in tables]
+
+    def measure_rare(
+        self, queries: Sequence[CountQuery], share: float, rho: float, stage: str, what: str
+    ) -> list[Noisy]:
+        """Tables, at ρ each, whose conditions hold in about `share` of the rows, all added up.
+
+        A unit has few such rows, in few of the tables, so a much lower bound clips little.
+        """
+        in_one = max(1.0, RARE_NORM * self.bound)
+        bound = in_one * min(1.0, (RARE_TABLES + 3 * share) / len(queries)) ** 0.5
+        purpose = Purpose(stage, f"{self.table}: {what}")
+        tables = self.counter.measure(queries, [rho] * len(queries), bound, purpose)
+        return [_scaled(table, 1 / self.sample.share / self.kept**0.5) for table in tables]
 
     def discover(
         self, value: Expression, rho: float, delta: float, stage: str, what: str

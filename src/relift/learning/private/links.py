@@ -7,9 +7,10 @@ from msgspec import structs
 from numpy.random import Generator
 
 from relift.counting.coding import as_text
-from relift.counting.expressions import Expression, Parent, apply, flag, linked
+from relift.counting.expressions import Expression, Parent, Siblings, apply, cells, flag, linked
 from relift.database.schema import Link, Schema
 from relift.learning.generative.layout import Usage, diamonds, with_scopes
+from relift.learning.generative.links import WAVERING
 from relift.learning.generative.translation import Translator
 from relift.learning.private.gauge import Gauge
 from relift.learning.private.margins import EVIDENT, plausible, shrunk, totals
@@ -60,6 +61,8 @@ def examined(
             continue
         scopes = diamonds(schema, list(blueprint.tables), plan, far)
         far = with_scopes(far, _agreeing(gauge, far, scopes, split))
+        if far.scopes and plan.siblings and far.distinct_with is None and not far.implied:
+            far = structs.replace(far, loyal=not far.late and _is_loyal(gauge, plan, link, split))
         if link.child == link.parent:
             far = structs.replace(far, differs_from=("",), acyclic=True)
         links.append(far)
@@ -81,6 +84,20 @@ def _agreeing(gauge: Gauge, far: FarLink, scopes: list[Scope], split: Split) -> 
             if apart.counts < EVIDENT * apart.deviation < together.counts:
                 return [scope]
     return []
+
+
+def _is_loyal(gauge: Gauge, plan: TablePlan, link: Link, split: Split) -> bool:
+    """Whether siblings nearly always take the far row that one before them took."""
+    owner, is_set = cells(split.units.schema.link(plan.owner or "").columns), flag(linked(link))
+    later, again = (
+        flag(apply(">", Siblings("position", (*group, is_set)), 0))
+        for group in (owner, (*owner, *cells(link.columns)))
+    )
+    query = gauge.query((apply("*", is_set, apply("+", later, again)), 3))
+    what = f"whether siblings keep to one {link.name}"
+    (noisy,) = gauge.measure([query], [split.flag], LINKS, what)
+    _, changed, kept = noisy.counts
+    return bool(changed < WAVERING * (changed + kept) + noisy.deviation < kept)
 
 
 def _same_row(schema: Schema, first: tuple[str, ...], second: tuple[str, ...]) -> Expression:

@@ -118,5 +118,5 @@ def options_of(estimate: Estimate, merits: dict[Pair, Merit], pick: Pick) -> lis
 
 def _cells(estimate: Estimate, table: str, term: Term, side: float) -> Ints:
     axis = estimate.axes[table, term]
-    wanted = round(side * (ORDERED if axis.ordered else UNORDERED))
+    wanted = round(side * (ORDERED if axis.ordered and not axis.nominal else UNORDERED))
     return axis.cells(min(max(wanted, 2), MOST_CELLS))

@@ -13,6 +13,7 @@ from relift.tables.arrays import Floats, Ints
 
 MOST_BINS = 24
 TAIL_REACHES = 5  # an exponential tail is cut off after so many of its means
+NEAR_ZERO = 10  # ticks
 NO_HEAPS = {1: 1.0}
 Piece = tuple[int, int, int, float]  # low, high and step in ticks, and weight
 
@@ -100,7 +101,10 @@ def _heaped(parts: list[tuple[int, int, float]], heaps: dict[int, float]) -> lis
     pieces = []
     for low, end, share in parts:
         for step, heap in heaps.items():
-            if multiples := range(-(-low // step) * step, end, step):
+            first = -(-low // step) * step
+            if not first and step > NEAR_ZERO and end - low > 1:
+                first = step  # a small amount is rounded more finely, and not to nothing
+            if multiples := range(first, end, step):
                 reach = len(multiples) * step / (end - low)
                 pieces.append((multiples[0], multiples[-1], step, share * heap * reach))
     total = sum(piece[-1] for piece in pieces)
