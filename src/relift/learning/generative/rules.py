@@ -24,6 +24,8 @@ SEARCH_ROWS = 50_000
 MOST_ANCHORS = 6
 FEWEST_ROWS = 10
 MOST_ORDERS = 12
+LEAST_SERIAL = 10_000  # a spreadsheet's days since 1900 pass it in 1927; so do seconds since 1970
+LEAST_LINKED = 0.25  # of the rows, for a time to be anchored to one in a far row
 UNLIKELY = 5.0  # rows that would break an order between numbers, were they independent
 
 
@@ -82,7 +84,8 @@ def find_gaps(
                 bins.rounded(values[~np.isnan(values)]),
                 tally.counts[~np.isnan(values)],
             )
-            if counts.sum() < max(FEWEST_ROWS, 0.5 * tally.counts.sum()):
+            needed = LEAST_LINKED if _is_far(plan, anchor) else 0.5
+            if counts.sum() < max(FEWEST_ROWS, needed * tally.counts.sum()):
                 continue
             low, high = values[
                 np.searchsorted(np.cumsum(counts), np.array([0.1, 0.9]) * counts.sum())
@@ -98,27 +101,52 @@ def find_gaps(
                 gap, least = Gap(anchor, fit_bins(values, counts, notation, many)), width
         return structs.replace(column, gap=gap)
 
-    return with_each_column(blueprint, anchored)
+    blueprint = with_each_column(blueprint, anchored)
+    return structs.replace(blueprint, tables=tuple(map(_unsorted_if_far, blueprint.tables)))
+
+
+def _is_far(plan: TablePlan, anchor: Term) -> bool:
+    return any(step.link == far.link for step in anchor.path[:1] for far in plan.far)
+
+
+def _unsorted_if_far(plan: TablePlan) -> TablePlan:
+    """Sorting the times of siblings would part each from the far row that it is anchored to."""
+    for column in plan.columns:
+        if column.name == plan.ordered_by and column.gap and _is_far(plan, column.gap.anchor):
+            return structs.replace(plan, ordered_by=None)
+    return plan
+
+
+def _may_be_time(encoder: object) -> bool:
+    if not isinstance(encoder, Bins):
+        return False
+    is_serial = encoder.has_ranges and min(encoder.lows) >= LEAST_SERIAL
+    return encoder.notation.kind != "number" or is_serial
 
 
 def _anchors(blueprint: Blueprint, plan: TablePlan, column: ColumnPlan) -> list[Term]:
-    if not isinstance(column.encoder, Bins) or column.encoder.notation.kind == "number":
+    if not _may_be_time(column.encoder):
         return []
-    earlier = plan.columns[: plan.columns.index(column)]
-    own = [other.term for other in earlier if comparable(column.encoder, other.encoder)]
+
+    def times(columns: Sequence[ColumnPlan], path: tuple[Step, ...] = ()) -> list[Term]:
+        alike = (c for c in columns if comparable(column.encoder, c.encoder))
+        return [Term("column", c.name, path) for c in alike if _may_be_time(c.encoder)]
+
+    own = times(plan.columns[: plan.columns.index(column)])
     above: list[Term] = []
     path: tuple[Step, ...] = ()
     owned = plan
     while owned.owner and len(path) < 2:
         path = (*path, Step("parent", owned.owner))
         owned = blueprint.plans[blueprint.links[owned.owner].parent]
-        above += [
-            Term("column", c.name, path)
-            for c in owned.columns
-            if comparable(column.encoder, c.encoder)
-        ]
+        above += times(owned.columns, path)
+    beside: list[Term] = []
+    for far in plan.far:
+        parent = blueprint.plans.get(blueprint.links[far.link].parent)
+        if parent and not (far.late or far.implied):
+            beside += times(parent.columns, (Step("parent", far.link),))
     chained = [column.term.via(PREVIOUS)] if plan.ordered_by == column.name else []
-    return [*own[-MOST_ANCHORS:], *above[:MOST_ANCHORS], *chained]
+    return [*own[-MOST_ANCHORS:], *above[:MOST_ANCHORS], *beside[:MOST_ANCHORS], *chained]
 
 
 def find_orders(
