@@ -13,6 +13,7 @@ MONTHS = (
     "January", "February", "March", "April", "May", "June",
     "July", "August", "September", "October", "November", "December",
 )  # fmt: skip
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 NUMBER_FORMATS = ("1234.5", "1,234.5", "1234,5", "1.234,5", "1 234,5", "1 234.5", "1'234.5")
 ISO_DATE = "%Y-%m-%d"
 DATE_FORMATS = (
@@ -22,6 +23,13 @@ DATE_FORMATS = (
 )  # fmt: skip
 ISO_TIMES = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f")
 TIME_FORMATS = (*ISO_TIMES, "%I:%M %p", "%I:%M:%S %p")
+# Under a budget each format costs a count, so these have to be declared there.
+RARER_DATES = (
+    "%d. %m. %Y", "%d-%m-%y", "%m-%d-%y", "%d %b %y", "%d%b%y", "%b %d %Y", "%B %d %Y", "%Y-%b-%d",
+    "%d/%b/%Y", "%d-%B-%Y", "%Y年%m月%d日", "%a, %d %b %Y", "%a %d %b %Y", "%A, %B %d, %Y",
+    "%A, %d %B %Y", "%y-%m-%d",
+)  # fmt: skip
+RARER_TIMES = ("%I:%M%p", "%I:%M:%S%p")
 ISO_FORMATS = frozenset(
     {"", ISO_DATE, *ISO_TIMES}
     | {f"{ISO_DATE}{s}{time}{zone}" for s in " T" for time in ISO_TIMES for zone in ("", "%z")}
@@ -56,6 +64,8 @@ DIRECTIVES = {
     "%y": "[0-9]{2}",
     "%m": "(?:0?[1-9]|1[0-2])",
     "%d": "(?:0?[1-9]|[12][0-9]|3[01])",
+    "%a": f"(?:{'|'.join(day[:3] for day in WEEKDAYS)})",
+    "%A": f"(?:{'|'.join(WEEKDAYS)})",
     "%b": "[A-Za-z]{3}",
     "%B": "[A-Za-z]{3,9}",
     "%H": "(?:[01]?[0-9]|2[0-3])",

@@ -18,17 +18,21 @@ ROLES = (
 QUALIFIERS = r" (home|work|office|business|mobile|cell|primary|secondary|alt)$"
 PERSONAL = (
     (Placeholder("email"), r"\be ?mail( address)?"),
-    (Placeholder("phone"), r"\b((tele|cell|mobile)?phone|fax|tel|telefon)( ?(number|no|nr))?"),
+    (Placeholder("phone"), r"\b((tele|cell|mobile)?phone|fax|tel)( ?(number|no|nr))?"),
+    (Placeholder("phone"), r"\b(tel[eé]fon[eo]?|téléphone|telefoon)( ?(nummer|nr))?"),
     (Placeholder("phone"), r"\b(mobile|cell|contact) ?(number|no|nr)"),
-    (Placeholder("name", "first"), r"\b((first|given|middle|fore|nick|f) ?names?|vorname|prenom)"),
-    (Placeholder("name", "last"), r"\b((last|family|sur|maiden|l) ?name|nachname)"),
+    (Placeholder("name", "first"), r"\b((first|given|middle|fore|nick|f) ?names?)"),
+    (Placeholder("name", "first"), r"\b(vorname|pr[eé]nom|voornaam)"),
+    (Placeholder("name", "last"), r"\b((last|family|sur|maiden|l) ?name|nachname|familienname)"),
+    (Placeholder("name", "last"), r"\b(nom de famille|apellidos?|cognome|achternaam|sobrenome)"),
     (Placeholder("name", "first"), r"\bname (first|given|middle)"),
     (Placeholder("name", "last"), r"\bname (last|family)"),
     (Placeholder("identifier"), r"\b(user|login) ?name"),
     (Placeholder("name"), rf"\b({PEOPLE}) ?(name|nm)"),
     (Placeholder("identifier"), r"\b(nhs|social security|card|licen[cs]e) ?(number|no|nr)"),
     (Placeholder("identifier"), r"\b(ssn|mrn|iban|password|(ip|mac) ?address|passport( number)?)"),
-    (Placeholder("address"), r"\b(address|addr|street|street ?address|adresse)( ?line)?"),
+    (Placeholder("address"), r"\b(address|addr|street|street ?address)( ?line)?"),
+    (Placeholder("address"), r"\b(adresse|anschrift|stra(ss|ß)e|indirizzo|endere[cç]o|domicilio)"),
 )
 CODES = r"\b(code|cd|zip|zipcode|postcode|fips|icd|dx|diag|diagnosis|ndc|drg|cpt|sku|naics|isco)"
 IDENTIFIERS = r"\b(id|uuid|guid|key|no|nr|number|ref|account|acct|serial|token|barcode)"
@@ -41,7 +45,7 @@ def personal(name: str) -> Placeholder | None:
 
 def may_name_people(name: str) -> bool:
     """Such as `name` or `doctor`, which take the values' word as well."""
-    return _ends_in(rf"(^name|\b({PEOPLE}|{ROLES})( name)?)", name)
+    return _ends_in(rf"(^(name|nom|nombre|nome|naam)|\b({PEOPLE}|{ROLES})( name)?)", name)
 
 
 def names_remarks(name: str) -> bool:

@@ -8,7 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relift.encoding.formats import MONTHS, NumberFormat, fields, number_format, written_format
+from relift.encoding.formats import (
+    MONTHS,
+    WEEKDAYS,
+    NumberFormat,
+    fields,
+    number_format,
+    written_format,
+)
 from relift.encoding.literals import offset_seconds
 from relift.encoding.notation import SECONDS_PER_DAY, Notation
 from relift.tables.arrays import Floats, Ints
@@ -152,6 +159,9 @@ def _calendar(name: str, days: Ints) -> pa.Array | str:
         case "%b" | "%B":
             names = ["", *(month[:3] if name == "%b" else month for month in MONTHS)]
             return pa.array(names).take(pc.month(dates))
+        case "%a" | "%A":
+            names = [day[:3] if name == "%a" else day for day in WEEKDAYS]
+            return pa.array(names).take(pc.day_of_week(dates))
         case "%d":
             return numerals(pc.day(dates).to_numpy(), 2)
     return name

@@ -211,3 +211,53 @@ def test_many_integer_codes_never_become_codes_that_do_not_occur(name, form, kin
 
 def test_long_unique_numbers_are_identifiers():
     assert isinstance(fit([str(10**17 + 7 * n) for n in range(50)]).encoder, Placeholder)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%d. %m. %Y", "%d %b %y", "%b %d %Y", "%Y-%b-%d", "%Y年%m月%d日", "%A, %B %d, %Y"),
+        *("%a, %d %b %Y %H:%M:%S GMT", "%d%b%Y:%H:%M:%S", "%m/%d/%Y %I:%M%p", "%Y%m%d%H%M"),
+        "%Y%m%d%H%M%S",
+    ],
+)
+def test_rarer_spellings_of_dates(form):
+    cells = [moment.strftime(form) for moment in MOMENTS] * 2
+    seconds = np.array([moment.replace(tzinfo=UTC).timestamp() for moment in MOMENTS] * 2)
+    column = fit(cells)
+    assert column.quantities() == sorted(seconds if "%M" in form else seconds // 86_400)
+    assert sorted(column.texts()) == sorted(cells)
+
+
+def test_three_pairs_of_digits_with_dashes_are_not_guessed():
+    with pytest.raises(ReliftError, match="two dates"):
+        fit([moment.strftime("%y-%m-%d") for moment in MOMENTS] * 2)
+
+
+def test_a_birth_in_the_wrong_century_is_pointed_out():
+    cells = ["25.03.67", "14.11.66", "30.01.85"] * 3
+    with pytest.warns(ReliftWarning, match="1969 to 2068, which puts 6 of 9 cells"):
+        fit(cells)
+    assert sorted(fit(cells, format="%d.%m.%y").texts()) == sorted(cells)
+
+
+def test_a_zero_date_is_empty():
+    cells = [str(moment.date()) for moment in MOMENTS] * 2
+    assert fit(cells + ["0000-00-00"] * 9).quantities() == fit(cells).quantities()
+
+
+@pytest.mark.parametrize(("point", "unit"), [(".", " kg"), (",", "°C"), (".", " mmol/L")])
+def test_measurements_keep_their_unit(point, unit):
+    column = fit([f"{n}{point}5{unit}" for n in range(30, 90)])
+    assert column.quantities() == [n + 0.5 for n in range(30, 90)]
+    assert all(re.fullmatch(rf"\d\d[{point}]\d{unit}", text) for text in column.texts())
+
+
+def test_mixed_units_and_short_lists_of_doses_are_no_numbers():
+    assert isinstance(fit([f"{n} {'m' * (n % 2)}g" for n in range(90)]).encoder, Placeholder)
+    assert isinstance(fit(["5 mg", "10 mg"] * 20).encoder, Categories)
+
+
+@pytest.mark.parametrize("name", ["apellido", "Prénom", "Straße", "nom_de_famille"])
+def test_personal_details_in_other_languages_are_not_copied(name):
+    assert isinstance(fit(["Ruiz", "Gil", "Sanz", "Mora"] * 20, name=name).encoder, Placeholder)

@@ -24,8 +24,8 @@ from relift.learning.columns.declared import (
 )
 from relift.learning.columns.details import recognised
 from relift.learning.columns.histogram import Histogram, Reading
-from relift.learning.columns.moments import read_moments
-from relift.learning.columns.numbers import read_numbers, warn_if_ambiguous
+from relift.learning.columns.moments import read_moments, warn_of_centuries
+from relift.learning.columns.numbers import read_numbers, read_with_unit, warn_if_ambiguous
 from relift.learning.columns.typed import read_typed
 from relift.learning.columns.words import fit_words
 from relift.tables.arrays import Ints
@@ -115,7 +115,10 @@ def _fit_text(cells: Histogram) -> Encoder:
         if dates and (reading is None or dates.is_read.sum() >= reading.is_read.sum()):
             reading = dates
     if reading is None or not reading.is_read.any():
-        return fit_words(cells)
+        words = fit_words(cells)
+        is_short_list = isinstance(words, Categories) and len(present) <= FEW
+        measured = None if is_short_list or not len(present) else read_with_unit(present)
+        return words if measured is None else _bins(_checked(measured))
     if reading.is_read.all():
         return _fit_reading(reading)
     return _fit_mixed(reading, fit_words(cells))
@@ -123,11 +126,13 @@ def _fit_text(cells: Histogram) -> Encoder:
 
 def _may_be_compact_dates(reading: Reading) -> bool:
     least, most = np.min(reading.quantities), np.max(reading.quantities)
+    clock = 10**6 if least >= 1e13 else 10**4 if least >= 1e11 else 1  # the digits after the day
+    least, most = least // clock, most // clock
     is_eight_digits = least >= 18_000_000 and most < 23_000_000
     is_six_digits = least > 100 and 1_000 < most < 1_000_000 and len(reading.cells) > FEW
     if not (reading.notation.decimals == 0 and (is_eight_digits or is_six_digits)):
         return False
-    months, days = np.divmod(reading.quantities % 10_000, 100)
+    months, days = np.divmod(reading.quantities // clock % 10_000, 100)
     return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
 
 
@@ -187,6 +192,7 @@ def _checked(reading: Reading) -> Reading:
 def _warn_of_doubts(reading: Reading) -> None:
     if reading.notation.kind == "number" and pa.types.is_string(reading.cells.values.type):
         warn_if_ambiguous(reading)
+    warn_of_centuries(reading)
 
 
 def _bins(reading: Reading) -> Encoder:

@@ -50,7 +50,7 @@ def declared_measure(cells: Histogram) -> Measure | None:
         raise ReliftError(
             f"{cells.place}: {declared.format!r} is not a format of a {named or 'number or date'}. "
             'Write a number\'s as 1234.5 would look ("1.234,5 €"), and that of a date or time with '
-            '%Y %y %m %b %B %d %H %I %p %M %S %f %z ("%d/%m/%Y").'
+            '%Y %y %m %b %B %d %a %A %H %I %p %M %S %f %z ("%d/%m/%Y").'
         )
     return named or implied
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,19 +12,27 @@ from relift.encoding.formats import (
     ISO_DATE,
     ISO_FORMATS,
     OFFSET,
+    RARER_DATES,
+    RARER_TIMES,
     TIME_FORMATS,
     measure_of,
     moment_pattern,
 )
-from relift.encoding.notation import Notation
+from relift.encoding.notation import SECONDS_PER_DAY, Notation
 from relift.encoding.spelling import microseconds, months
-from relift.errors import ReliftError
+from relift.errors import ReliftError, warn
 from relift.learning.columns.cells import quantities_of
 from relift.learning.columns.histogram import Histogram, Reading
+from relift.tables.arrays import Floats
 
-DATE_OR_TIME = r"^ *(\d{1,4}[-./: ]\w|\d{2}[A-Za-z]{3}\d|\d{6}(\d\d)?([ T]|$)|[A-Za-z]{3,9} \d)"
+DATE_OR_TIME = (
+    r"^ *(\d{1,4}[-./: 年] ?\w|\d{2}[A-Za-z]{3}\d|\d{6}(\d\d){0,4}([ T]|$)|[A-Za-z]{3,9},? \w)"
+)
+COMPACT_TIMESTAMPS = ("%Y%m%d%H%M", "%Y%m%d%H%M%S")
 COMPACT_YEARS = (1850, 2250)  # outside these, eight digits are just a number
-LEAST_COMPACT = {"%Y%m%d": 4, "%y%m%d": 25}  # distinct values, all valid, that rule out chance
+# Distinct values, all valid, that rule out chance.
+LEAST_COMPACT = {"%Y%m%d": 4, "%y%m%d": 25} | dict.fromkeys(COMPACT_TIMESTAMPS, 4)
+FORESEEN_YEARS = 10
 
 
 def read_moments(cells: Histogram) -> Reading | None:
@@ -45,6 +54,25 @@ def read_moments(cells: Histogram) -> Reading | None:
     return _with_offsets(_with_decimals(best))
 
 
+def warn_of_centuries(reading: Reading) -> None:
+    """Someone born in '45 is read as born in 2045."""
+    form, cells = reading.notation.format, reading.cells
+    if "%y" not in form or cells.column.declared.format:
+        return
+    late = cells.where(_years(reading) > date.today().year + FORESEEN_YEARS)
+    if len(late):
+        warn(
+            f"{cells.place}: years of two digits are read as 1969 to 2068, which puts "
+            f"{late.rows:,} of {cells.rows:,} cells, such as {late.example()}, in the future. "
+            f'Export four digits, or confirm the reading with format = "{form}".'
+        )
+
+
+def _years(reading: Reading) -> Floats:
+    per_day = 1 if reading.notation.kind == "date" else SECONDS_PER_DAY
+    return 1970 + reading.quantities / (365.25 * per_day)
+
+
 def _candidates(cells: Histogram) -> list[str]:
     probe = cells.probe(24)
     texts = probe.where(probe.matches(DATE_OR_TIME)).values.to_pylist()
@@ -57,17 +85,18 @@ def _candidates(cells: Histogram) -> list[str]:
 
 def _formats(text: str) -> Iterator[str]:
     yield from _clock_formats(text) if ":" in text else ()
-    for date in DATE_FORMATS:
-        found = re.match(f"{moment_pattern(date)}(?:(, |[ T])(.*))?$", text)
+    yield from (form for form in COMPACT_TIMESTAMPS if re.fullmatch(moment_pattern(form), text))
+    for day in (*DATE_FORMATS, *RARER_DATES):
+        found = re.match(f"{moment_pattern(day)}(?:(, |[ T:])(.*))?$", text)
         if found and found[1]:
-            yield from (date + found[1] + time for time in _clock_formats(found[2], zones=True))
+            yield from (day + found[1] + time for time in _clock_formats(found[2], zones=True))
         elif found:
-            yield date
+            yield day
 
 
 def _clock_formats(text: str, *, zones: bool = False) -> Iterator[str]:
-    for time in TIME_FORMATS:
-        for zone in ("", "%z", " %z", " UTC") if zones else ("",):
+    for time in (*TIME_FORMATS, *RARER_TIMES):
+        for zone in ("", "%z", " %z", " UTC", " GMT") if zones else ("",):
             if re.fullmatch(moment_pattern(time + zone), text):
                 yield time + zone
 
@@ -87,7 +116,7 @@ def _is_plausible(reading: Reading) -> bool:
     least = LEAST_COMPACT.get(reading.notation.format)
     if least is None:
         return True
-    years = 1970 + reading.quantities / 365.25
+    years = _years(reading)
     inside = (years >= COMPACT_YEARS[0]) & (years <= COMPACT_YEARS[1])
     return len(reading.cells) >= least and bool(inside.all())
 

@@ -16,14 +16,32 @@ from relift.tables.arrays import Floats
 
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CZK|PLN|SEK|kr\.?|Kč|zł)"
 AFFIXES = rf"[-+−(]?({CURRENCY}\s?)?[-−]?[.,]?\d(?:[\d.,'’\s]*\d)?-?(\s?(?:{CURRENCY}|%))?\)?"
+UNIT = (
+    r"(?:[kmµμun]?g|lbs?|oz|[kcm]?m|m[²³]|ft|[mcd]?[lL]|° ?[CF]?|mmHg|bpm|m?s|min|h|hours|days|"
+    r"weeks|months|years|yrs|kcal|kWh?|[KMG]B|km/h|mph|kg/m²|(?:[mµμunp]?(?:g|mol)|I?U)/[dm]?[lL])"
+)
 GROUPED_ONCE = "^[^0-9.,]*[1-9][0-9]{{0,2}}[{}][0-9]{{3}}[^0-9]*$"
 
 
 def read_numbers(cells: Histogram) -> Reading | None:
     """The reading in the format that fits the most values, if any format fits some."""
     form = cells.column.declared.format or _best_format(cells)
-    if form is None:
+    return None if form is None else _read(cells, form)
+
+
+def read_with_unit(cells: Histogram) -> Reading | None:
+    """Measurements such as `73.1 kg`, if every cell has the same unit."""
+    found = re.fullmatch(rf"[-+−]?[\d.,]+( ?{UNIT})", cells.values[0].as_py())
+    if not found or not pc.all(pc.ends_with(cells.values, found[1])).as_py():
         return None
+    for digits in NUMBER_FORMATS:
+        form = digits + found[1]
+        if cells.matches(pattern(Notation(format=form))).all():
+            return _read(cells, form)
+    return None
+
+
+def _read(cells: Histogram, form: str) -> Reading:
     notation = Notation("number", format=form)
     quantities = quantities_of(cells, notation)
     read = ~np.isnan(quantities)
