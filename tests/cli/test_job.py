@@ -142,3 +142,11 @@ def test_a_statement_cannot_replace_the_ledger(run, source, tmp_path):
     budget = ["--epsilon", 1, "--protect", "patients", "--public", "drugs", "--ledger", ledger]
     code, _, said = run("synthesize", source, "-o", tmp_path / "o", *budget, "--statement", ledger)
     assert (code, "in use" in said, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_the_columns_that_are_made_up_are_named(run, tmp_path):
+    rows = "".join(f"{100 + n}/{n},{'ab'[n % 2]}\n" for n in range(60))
+    (tmp_path / "t.csv").write_text(f"pressure,arm\n{rows}")
+    _, _, said = run("synthesize", tmp_path / "t.csv", "-o", tmp_path / "out")
+    assert "made up" in said
+    assert "  t: pressure" in said.splitlines()

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+LISTED = 12
+
 Target = Annotated[
     str,
     typer.Option(
@@ -271,4 +273,23 @@ def _write(
 
 
 def _report(done: str, learned: "Learned") -> None:
-    print(done, guarantee(learned), sep="\n", file=sys.stderr)
+    print(done, *_made_up(learned), guarantee(learned), sep="\n", file=sys.stderr)
+
+
+def _made_up(learned: "Learned") -> list[str]:
+    """A date or an amount in an unknown format is taken for text, which must not go unnoticed."""
+    from relift.encoding.encoders import Placeholder
+
+    lines = []
+    for table, encoders in learned.encoders.items():
+        names = [name for name, encoder in encoders.items() if isinstance(encoder, Placeholder)]
+        if names and table not in learned.public:
+            more = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
+            lines.append(printable(f"  {table}: {', '.join(names[:LISTED])}{more}"))
+    heading = "These columns are made up. To have one learned, declare its `kind` or `format`:"
+    return [heading, *lines] if lines else []
+
+
+def printable(text: str) -> str:
+    """Names come from strangers' files, and must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)

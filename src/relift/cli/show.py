@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from relift.cli.job import guarantee
+from relift.cli.job import guarantee, printable
 from relift.cli.options import JsonOption, ModelArgument
 from relift.errors import ReliftError
 
 commands = typer.Typer()
 
 STRONGEST = 4
+WIDEST = 32
 
 
 @commands.command()
@@ -62,12 +63,14 @@ def _print_table(name: str, table: dict[str, Any]) -> None:
     _say(heading + (f", under {table['owner']}" if table["owner"] else ""))
     terms = list(dict.fromkeys([*table["families"], *table["columns"]]))
     kinds = {term: _kind(table["columns"].get(term)) for term in terms}
-    widths = [min(32, max(map(len, texts), default=0)) for texts in (terms, kinds.values())]
+    width = min(WIDEST, max(map(len, terms), default=0))
     for term in terms:
         parents = table["families"].get(term, [])
         more = f" and {len(parents) - STRONGEST} more" if len(parents) > STRONGEST else ""
         depends = f"← {', '.join(parents[:STRONGEST])}{more}" if parents else ""
-        _say(f"  {term:{widths[0]}}  {kinds[term]:{widths[1]}}  {depends}", sum(widths) + 8)
+        _say(f"  {term:{width}}  {kinds[term]}".rstrip(), 4)
+        if depends:
+            _say(f"      {depends}", 8)
     if table["cohorts"]:
         _say(f"  {len(table['cohorts'])} cohorts, which `relift cohorts` describes")
     if table["rules"]:
@@ -85,7 +88,6 @@ def _kind(column: dict[str, Any] | None) -> str:
 
 
 def _say(text: str, indent: int = 0) -> None:
-    """Names come from strangers' files, and must not steer the terminal."""
-    plain = "".join(character if character.isprintable() else "?" for character in text)
+    plain = printable(text)
     width = max(shutil.get_terminal_size((100, 24)).columns, indent + 30)
     print(textwrap.fill(plain, width, subsequent_indent=" " * indent, break_on_hyphens=False))
