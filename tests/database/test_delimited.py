@@ -28,6 +28,8 @@ def read(tmp_path, text, **settings):
         CLEAN.replace("00\n", "00\n   \n\n") + ",,\n",
         CLEAN.replace("\n", ",\n"),
         "\n\n" + CLEAN.rstrip(),
+        CLEAN.replace("00123", "00123\t"),
+        CLEAN.replace("00\n", "00\n\ufeffcity,zip,paid\n") + "city,zip,paid\n",
         'city;zip;paid\nZürich;00123;250.00\nBern, BE;7;" "\n',
         "city\tzip\tpaid\nZürich\t00123\t250.00\nBern, BE\t7\t\n",
         "sep=|\ncity|zip|paid\nZürich|00123|250.00\nBern, BE|7|\n",
@@ -49,6 +51,8 @@ def test_ordinary_forms_give_the_same_cells(tmp_path, text):
         (CLEAN + "a,1,2\n" * 5000 + "b,1\n", "line 5004"),
         (CLEAN + 'Basel,1,"2\nChur,2,3\n', "line 4: a quoted value is not closed"),
         ("", "is empty"),
+        ("a~b\nx~y\nz~w\n", 'delimiter = "~"'),
+        ("name age\nx 31\ny 45\n", 'delimiter = " "'),
         ("a,A\n1,2\n", "two columns named 'A'"),
         ("Report of May\n\n" + CLEAN, "line 1 looks like a title.*skip = 2"),
         ("Report,,\n" + CLEAN, "skip = 1"),
@@ -141,3 +145,21 @@ def test_quotes_can_be_plain_text(tmp_path):
 
 def test_a_decimal_comma_is_not_taken_for_the_delimiter(tmp_path):
     assert rows_of(read(tmp_path, "a;b, kg\nx;2,5\n"), "t") == [("x", "2,5")]
+
+
+def test_one_column_may_hold_spaces(tmp_path):
+    assert len(rows_of(read(tmp_path, "home town\nLe Havre\nSt Gallen\n"), "t")) == 2
+
+
+def test_a_note_under_the_rows_is_pointed_out(tmp_path):
+    with pytest.warns(ReliftWarning, match="last row holds only 'Source: registry'"):
+        read(tmp_path, "n,a\n1,x\n2,y\n,\nSource: registry,\n")
+
+
+def test_files_with_rows_that_a_folder_leaves_out_are_named(tmp_path):
+    folder_of(tmp_path, t="a\n1\n")
+    (tmp_path / "labs.txt").write_text("a\tb\n1\t2\n3\t4\n")
+    (tmp_path / "README.txt").write_text("One, two\nthree, four\nfive, six\n")
+    (tmp_path / "more.zip").touch()
+    with pytest.warns(ReliftWarning, match=r"not read as tables are labs.txt, more.zip\. "):
+        open_source(tmp_path)

@@ -136,3 +136,20 @@ def test_tables_whose_names_differ_by_a_number_are_told_apart(stem):
         (second, (f"{first}_id",), first),
         (third, (f"{second}_id",), second),
     ]
+
+
+SHOPS = "id,x\n" + "".join(f"{n},a\n" for n in range(30))
+
+
+def test_one_repeated_row_among_many_is_named_as_the_cause(tmp_path):
+    folder_of(tmp_path, shop=SHOPS + "7,a\n", sale="sale_id,shop_id\n1,1\n2,3\n")
+    with pytest.warns(ReliftWarning, match="sale.shop_id is not linked to shop: shop.id repeats"):
+        assert not open_source(tmp_path).schema.links
+
+
+def test_a_row_without_its_key_costs_no_link(tmp_path):
+    folder_of(tmp_path, shop=SHOPS + ",a\n,b\n", sale="sale_id,shop_id\n1,1\n2,3\n")
+    with pytest.warns(ReliftWarning):
+        source = open_source(tmp_path)
+    assert links_of(source.schema) == {("sale.shop_id", "shop", ("id",))}
+    assert [(fault.kind, fault.rows) for fault in find_faults(source)] == [("empty_key", 2)]

@@ -233,3 +233,14 @@ def test_a_composite_key_is_respelled_whatever_other_families_hold(tmp_path):
     keys = {"v": {"primary_key": ["id", "n"]}, "t": {"foreign_keys": [link]}}
     rows = rows_of(open_source(tmp_path, {"tables": keys}), "t")
     assert dict(rows) == {"1": "1", "2": "1.0", "3": "1.0"}
+
+
+def test_pandas_periods_intervals_and_half_floats_read_as_they_print():
+    frame = pd.DataFrame(
+        {
+            "month": pd.PeriodIndex(["2020-01", None], freq="M"),
+            "band": pd.cut([5, 99], [0, 10, 20]),
+            "half": pd.Series([0.5, 2], dtype="float16"),
+        }
+    )
+    assert rows_of(open_source({"t": frame}), "t") == [("2020-01", "(0, 10]", 0.5), (None, None, 2)]

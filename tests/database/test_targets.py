@@ -12,6 +12,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 from support.files import folder_of, links_of, names_of, rows_of, snapshot, sqlite_of
+from support.schemas import keyed, link
 
 from relift.database.copying import SourceContents
 from relift.database.schema import Column, Schema, Table
@@ -266,3 +267,13 @@ def test_sqlite_keeps_a_timestamps_offset(tmp_path):
         ("1970-01-01 02:00:00+02:00",),
         ("1970-01-01 02:00:00.500000+02:00",),
     ]
+
+
+def test_duckdb_enforces_a_foreign_key_that_pandas_held_as_doubles(tmp_path):
+    tables = {"p": pa.table({"id": [1, 2]}), "c": pa.table({"p_id": [2.0, None]})}
+    keys = {"p": keyed("id"), "c": keyed("", link("p_id", "p", "id"))}
+    write(SourceContents(open_source(tables, {"tables": keys})), tmp_path / "out.duckdb")
+    with duckdb.connect(tmp_path / "out.duckdb") as database:
+        assert database.sql("FROM c").fetchall() == [(2,), (None,)]
+        with pytest.raises(duckdb.ConstraintException):
+            database.execute("INSERT INTO c VALUES (3)")

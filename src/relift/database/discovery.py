@@ -88,6 +88,12 @@ class _Probe:
         rows = self.rows(table)
         return all(self.distinct(table, key, n) == 1 for n in (min(rows, SURVEYED_ROWS), rows))
 
+    def repeats(self, table: str, key: Key) -> bool:
+        """Whether two rows have the same key; empty keys do not count."""
+        rows = f"FROM {self.source.engine.relation(table)} AS t WHERE {filled(key, 't')}"
+        groups = f"SELECT COUNT(*) AS n {rows} GROUP BY {listed(key, 't')}"
+        return self._counts(f"SELECT MAX(n) FROM ({groups}) AS g")[0] > 1
+
     def included(self, link: Link) -> float:
         """The share of rows that find their parent.
 
@@ -134,8 +140,8 @@ def _own_key(probe: _Probe, table: Table) -> Key:
     for name in ranked[:MAX_CANDIDATES]:
         if probe.unique(table.name, (name,)):
             return (name,)
-        if merits[name] >= 4 and _damaged_key(probe, table):
-            break
+        if merits[name] >= 4 and (damaged := _damaged_key(probe, table)):
+            return () if probe.repeats(table.name, damaged) else damaged
     return ()
 
 
@@ -252,12 +258,14 @@ def _doubts(probe: _Probe, schema: Schema) -> Iterator[str]:
             if not is_named or name in linked or not probe.distinct(child.name, (name,), 1_000):
                 continue
             start = f"{child.name}.{name} is not linked to {parent.name}"
-            if parent.primary_key == (key,):
+            if probe.repeats(parent.name, (key,)):
+                yield f"{start}: {parent.name}.{key} repeats. Remove the repeated rows."
+            elif parent.primary_key == (key,):
                 share = probe.included(Link(child.name, (name,), parent.name, (key,)))
                 if share < INCLUDED[3]:
                     yield f"{start}: only {share:.0%} of its rows are found there."
             elif not probe.unique(parent.name, (key,)):
-                yield f"{start}: {parent.name}.{key} repeats or is empty."
+                yield f"{start}: {parent.name}.{key} is empty in too many rows."
 
 
 def _summary(schema: Schema, doubts: list[str]) -> str:

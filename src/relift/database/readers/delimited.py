@@ -7,6 +7,7 @@ but takes every line end, and can tell at which line a file is broken.
 import csv
 import gzip
 import itertools
+import json
 import re
 import unicodedata
 import zlib
@@ -19,7 +20,7 @@ import duckdb
 
 from relift.database.embedded import Embedded, file_literal
 from relift.database.engine import literal
-from relift.database.readers.grid import HEAD_ROWS, Head, column_names, store
+from relift.database.readers.grid import HEAD_ROWS, NUMBER, Head, column_names, store
 from relift.database.readers.stored import Stored
 from relift.database.schema_file import TableEntry
 from relift.errors import ReliftError
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 DELIMITERS = "\t;|,"  # in a tie, the comma is the likeliest to be part of a value
+RARER_DELIMITERS = "~^:¦§\x01\x1f "
 MAX_LINE = 1 << 24
 SMALL_FILE = 1 << 27
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's
@@ -46,6 +48,8 @@ def read_delimited(engine: Embedded, path: Path, table: str, entry: TableEntry) 
     delimiter = delimiter or _delimiter(lines)
     head = _head(lines, delimiter, skip, entry.quotes)
     names = column_names(head, table, entry, str(path))
+    if len(names) == 1 and entry.delimiter is None and entry.skip is None:
+        _refuse_if_split(head, table, path)
 
     def load(file: Path, compression: str, separator: str) -> Stored:
         columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(names)))
@@ -73,6 +77,20 @@ def read_delimited(engine: Embedded, path: Path, table: str, entry: TableEntry) 
     return stored
 
 
+def _refuse_if_split(head: Head, table: str, path: Path) -> None:
+    """One column of which every line falls into as many parts is more likely several."""
+    for mark in RARER_DELIMITERS:
+        parts = [cells[0].split(mark) for _, cells in head]
+        alike = len(parts) > 2 and len({len(row) for row in parts}) == 1 and len(parts[0]) > 1
+        has_numbers = any(all(map(NUMBER.fullmatch, c[1:])) for c in zip(*parts, strict=False))
+        if alike and (mark != " " or has_numbers):
+            shown = json.dumps(mark)
+            raise ReliftError(
+                f"{path} seems to have {shown} between its cells. Set `delimiter = {shown}` under "
+                f'[tables.{table}] in the schema file, or `delimiter = ","` if it has one column.'
+            )
+
+
 def _pads_a_quote(path: Path, delimiter: str) -> bool:
     """Whether spaces stand before an opening quote, anywhere: the two parsers differ there."""
     mark = re.escape(delimiter.encode())
@@ -88,6 +106,8 @@ def _is_tidy(path: Path, delimiter: str) -> bool:
         return False
     content, edges = path.read_bytes(), [edge.encode() for edge in (delimiter, '"', "\r", "\n")]
     if not content.isascii() or b"\0" in content or content.endswith(b" "):
+        return False
+    if b"\t" in content and (delimiter != "\t" or b'"' in content):
         return False
     return b" " not in content or not any(e + b" " in content or b" " + e in content for e in edges)
 

@@ -33,6 +33,9 @@ def read_frame(engine: Embedded, frame: Any, table: str, entry: TableEntry) -> S
         else:
             rows = pa.table(frame)
         check_columns(rows.column_names, where)
+        for i, field in enumerate(rows.schema):
+            if pa.types.is_float16(field.type):  # which DuckDB lacks
+                rows = rows.set_column(i, field.name, rows[i].cast(pa.float32()))
         relation = engine.create("TABLE", "FROM rows", rows)
     except (TypeError, ValueError, pa.ArrowException, duckdb.Error) as error:
         raise ReliftError(
@@ -70,6 +73,9 @@ def _from_pandas(frame: Any, where: str) -> tuple[pa.Table, list[str], list[str]
     check_columns([str(name) for name in frame.columns], where)
     columns, mixed, inferred = {}, [], []
     for name, cells in frame.items():
+        held = getattr(cells.dtype, "categories", cells).dtype
+        if str(held).startswith(("period", "interval")):  # Arrow would give their inner numbers
+            cells = cells.astype(object).map(str, na_action="ignore").astype("string")
         try:
             columns[str(name)] = pa.array(cells, from_pandas=True)
         except (pa.ArrowException, OverflowError):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from relift.database.embedded import Embedded
-from relift.database.engine import listed, quoted
+from relift.database.engine import listed, literal, quoted
 from relift.database.limits import check_columns
 from relift.database.readers.stored import Stored
 from relift.database.schema import Column, Table
@@ -19,6 +19,13 @@ from relift.errors import ReliftError, warn
 HEAD_ROWS = 60
 NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*")
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+NOTE = re.compile(r"\D.*\s.*\S")
+# DuckDB's plain trim takes every space but the tab, and is much the faster.
+TIDIED = (
+    "NULLIF(trim(nfc_normalize(CASE WHEN contains(c{0}, '\t') THEN trim(c{0}, ' \t') "
+    "ELSE c{0} END)), '')"
+)
+COMPARED_NAMES = 20
 
 # Rows that are not blank, each with the number of its line, and with trimmed cells.
 Head = Sequence[tuple[int, Sequence[str]]]
@@ -50,11 +57,12 @@ def store(
 ) -> Stored:
     """Keep a grid's columns `c0`, `c1`, … under their names, trimmed and without empty rows."""
     kept = [name or f" unnamed {i}" for i, name in enumerate(names)]
-    cell = "c{}" if tidy else "NULLIF(trim(nfc_normalize(c{})), '')"
+    cell = "c{0}" if tidy else TIDIED
     cells = ", ".join(f"{cell.format(i)} AS {quoted(name)}" for i, name in enumerate(kept))
     relation = engine.create("TABLE", f"SELECT {cells} FROM {grid} AS grid", rows)
     # Deleting afterwards is faster than a filter, which would compute every cell twice.
-    engine.execute(f"DELETE FROM {relation} WHERE COALESCE({listed(kept)}) IS NULL")
+    blank = f"COALESCE({listed(kept)}) IS NULL"
+    engine.execute(f"DELETE FROM {relation} WHERE {blank} OR ({_repeats_header(names)})")
     for number, (name, alias) in enumerate(zip(names, kept, strict=True), 1):
         if name:
             continue
@@ -63,7 +71,17 @@ def store(
         engine.execute(f"ALTER TABLE {relation} DROP COLUMN {quoted(alias)}")
     columns = tuple(Column(name, "untyped") for name in names if name)
     _warn_of_totals(engine, relation, columns, where)
+    _warn_of_footnotes(engine, relation, where)
     return Stored(Table(table, columns), relation)
+
+
+def _repeats_header(names: Sequence[str]) -> str:
+    """As where exports were joined end to end. The first name may follow a byte-order mark."""
+    named = [name for name in names if name][:COMPARED_NAMES]
+    if len(named) < 2:
+        return "false"
+    spellings = (f"{literal(name)}, {literal(chr(0xFEFF) + name)}" for name in named)
+    return " AND ".join(f"{quoted(n)} IN ({s})" for n, s in zip(named, spellings, strict=True))
 
 
 def _width(cells: Sequence[str]) -> int:
@@ -120,3 +138,17 @@ def _warn_of_totals(engine: Embedded, relation: str, columns: Sequence[Column], 
                         f"{where}: the last row has '{cell}' in column '{column.name}', and is "
                         "read as data. If it is a row of totals, remove it."
                     )
+
+
+def _warn_of_footnotes(engine: Embedded, relation: str, where: str) -> None:
+    """Words alone in the last row, under a first column that starts without any."""
+    ends = f"SELECT min(rowid) FROM {relation} UNION SELECT max(rowid) FROM {relation}"
+    rows = engine.execute(f"FROM {relation} WHERE rowid IN ({ends}) ORDER BY rowid")
+    if len(rows) != 2 or len(rows[0]) < 2 or any(rows[1][1:]):
+        return
+    first, last = (str(row[0] or "") for row in rows)
+    if NOTE.fullmatch(last) and not NOTE.fullmatch(first):
+        warn(
+            f"{where}: the last row holds only {last[:40]!r}, and is read as data. If it is a "
+            "note, remove it."
+        )

@@ -1,5 +1,6 @@
 """Which tables a file or folder offers."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -11,13 +12,18 @@ from relift.database.readers.sqlite import sqlite_tables
 from relift.database.readers.statistical import READERS, read_statistical
 from relift.database.readers.stored import Offer
 from relift.database.readers.workbooks import workbook_tables
-from relift.errors import ReliftError, suggestion
+from relift.errors import ReliftError, suggestion, warn
 
 DELIMITED = (".csv", ".tsv", ".psv", ".tab")
 PLAIN_TEXT = (".txt", ".dat", ".asc", ".data")  # beside other tables, these are notes
+SEPARATORS = (rb"\t", rb";", rb"\|", rb",(?! )")
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 DATABASES = (".sqlite", ".sqlite3", ".db", ".db3", ".duckdb", ".ddb")
+UNREAD = (
+    ".zip", ".7z", ".bz2", ".xz", ".zst", ".jsonl", ".ndjson", ".feather", ".arrow", ".avro",
+    ".orc", ".dbf", ".mdb", ".accdb", ".rds", ".rda", ".rdata",
+)  # fmt: skip
 FORMATS = "CSV, Parquet, SQLite, DuckDB, Excel, SAS, Stata or SPSS"
 
 
@@ -61,7 +67,21 @@ def _in_folder(engine: Embedded, folder: Path) -> tuple[list[Offer], str]:
     tables = tables or [path for path in files if _suffix(path) in PLAIN_TEXT]
     if not tables:
         raise ReliftError(f"{folder} has no tables. It should hold {FORMATS} files.")
+    if unread := [path.name for path in files if path not in tables and _may_hold_rows(path)]:
+        warn(
+            f"{folder}: not read as tables are {', '.join(unread)}. If they belong to the "
+            "database, save each table as a .csv file in that folder."
+        )
     return [offer for path in tables for offer in _in_file(engine, path)], "duckdb"
+
+
+def _may_hold_rows(path: Path) -> bool:
+    if path.suffix.lower() not in PLAIN_TEXT or not path.is_file():
+        return _suffix(path) in (*UNREAD, *DATABASES, *PLAIN_TEXT)
+    with path.open("rb") as file:
+        lines = [file.readline(1 << 16) for _ in range(3)]
+    widths = ({len(re.findall(mark, line)) for line in lines} for mark in SEPARATORS)
+    return any(len(found) == 1 and found != {0} for found in widths)
 
 
 def _is_one_table(folder: Path, entries: list[Path]) -> bool:

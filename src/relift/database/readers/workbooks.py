@@ -26,8 +26,8 @@ def workbook_tables(engine: Embedded, path: Path) -> list[Offer]:
                 offers.append((name, partial(_read, engine, cells, f"{path}, sheet '{name}'")))
     except fastexcel.FastExcelError as error:
         raise ReliftError(
-            f"Cannot read the workbook {path}: {first_line(error)}. Save it again, without a "
-            "password."
+            f"Cannot read the workbook {path}: {first_line(error)}. Open it, and save it "
+            "again as .xlsx, without a password."
         ) from error
     return offers
 

@@ -27,6 +27,11 @@ def write_duckdb(staged: Staged, path: Path) -> None:
     engine.execute(f"ATTACH {literal(str(path.absolute()))} AS target (TYPE duckdb)")
     types = {table.name: _types(staged, table) for table in schema.tables}
     unique: dict[str, list[Key]] = {}
+    for link in schema.links:  # pandas holds a foreign key with empty cells as doubles
+        for near, far in zip(link.columns, link.parent_columns, strict=True):
+            is_whole = types[link.parent][far].endswith(("INT", "INTEGER"))
+            if types[link.child][near] == "DOUBLE" and is_whole and not _has_orphans(staged, link):
+                types[link.child][near] = types[link.parent][far]
     for table in _parents_first(schema):
         indexed = staged.rows(table) <= MAX_INDEXED_ROWS
         unique[table.name] = staged.unique_keys(table) if indexed else []
