@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from msgspec import structs
+from threadpoolctl import threadpool_limits
 
 from relift.api.database import Database, source_of
 from relift.api.model import Model
@@ -83,12 +84,13 @@ def learn_to_sample(
                 )
             public[table.name] = rows
     ledger = None
-    if privacy is None:
-        generative = learn_generative(counter or SqlCounter(source), source.schema, seed)
-    else:
-        from relift.api.privacy import learn_privately
+    with threadpool_limits(1, "blas"):  # the matrices are small, and more threads only spin
+        if privacy is None:
+            generative = learn_generative(counter or SqlCounter(source), source.schema, seed)
+        else:
+            from relift.api.privacy import learn_privately
 
-        generative, ledger = learn_privately(source, privacy, seed)
+            generative, ledger = learn_privately(source, privacy, seed)
     generative, lifting = lift(generative, tolerance)
     return Learned(generative, public, None, ledger, lifting)
 
