@@ -13,6 +13,7 @@ from relift.counting.expressions import Cell, Constant, apply, cells
 from relift.counting.query import CountQuery, Rows
 
 SIZES = {"a": 2, "b": 3, "c": 7, "d": 16, "e": 17, "f": 255, "g": 257}
+X = Cell("x")
 RNG = np.random.default_rng(0)
 CODES = {name: RNG.integers(size, size=300_000) for name, size in SIZES.items()}
 
@@ -60,3 +61,13 @@ def test_narrow_columns_are_widened_before_arithmetic():
         cube = apply("*", Cell("x"), Cell("x"), Cell("x"))
         counter = SqlCounter(source_of(connect(rows)), room)
         assert counter.tabulate([CountQuery(Rows("t"), weight=cube)])[0] == 10**6
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.decimal128(18, 2), pa.decimal128(30, 2)])
+def test_many_distinct_numbers_are_tallied_as_sql_tallies_them(kind):
+    numbers = RNG.integers(-(10**5), 10**5, 50_000) * 10**9
+    cells = pa.array(numbers, mask=numbers % 7 == 0).cast(pa.decimal128(30, 2)).cast(kind)
+    table, query = source_of(connect({"t": pa.table({"x": cells})})), CountQuery(Rows("t"), (X,))
+    (held,), (by_sql,) = (SqlCounter(table, room).tally([query]) for room in (None, 0))
+    assert held.values[0].to_pylist() == by_sql.values[0].to_pylist()
+    assert np.array_equal(held.counts, by_sql.counts)

@@ -9,7 +9,7 @@ from support import awkward, servers
 from support.awkward import BOSS, HOME, ITEMS, NOTHING, OWNER, PEOPLE, PLACES, SHOP, VISIT, VISITS
 from support.brute_force import BruteForce, embedded
 
-from relift.counting import holding
+from relift.counting import arrangement, holding
 from relift.counting.counter import SqlCounter
 from relift.counting.expressions import (
     Cell,
@@ -48,6 +48,7 @@ def counter(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param in ("held by column", "partly held"):
             patch.setattr(holding, "READ_AT_ONCE", 0)
+            patch.setattr(arrangement, "CACHED_ROWS", 0)
         if request.param == "partly held":
             patch.setattr(holding, "MOST_ROWS", 40)
         if request.param in servers.STARTERS:

@@ -11,6 +11,7 @@ from relift.counting.kernels import integers
 from relift.tables.arrays import Ints
 
 ROOM = 2**62
+CACHED_ROWS = 20_000  # past these, a hash table may leave the processor's cache, and sorting wins
 
 
 @dataclass(frozen=True)
@@ -44,31 +45,66 @@ def numbered(values: pa.Array) -> Numbered:
             distinct = np.arange(low, high + 2)
             known = pa.array(distinct, mask=distinct > high).cast(values.type)
             return Numbered(places, known if values.null_count else known[:-1], rising=True)
+    if len(values) > CACHED_ROWS and (whole := _whole_numbers(values)) is not None:
+        places, examples = _renumbered(whole, int(whole.max()) + 1)
+        return Numbered(places, values.take(examples), rising=True)
     encoded = pc.dictionary_encode(values, null_encoding="encode")
     return Numbered(np.asarray(encoded.indices), encoded.dictionary)
 
 
+def _whole_numbers(values: pa.Array) -> Ints | None:
+    """Numbers from 0 that sort as integers or decimals do, with NULL last."""
+    if pa.types.is_decimal128(values.type) and values.type.precision <= 18:
+        low_words = np.frombuffer(values.buffers()[1], np.int64)[2 * values.offset :: 2]
+        values = pa.array(low_words[: len(values)], mask=np.asarray(values.is_null()))
+    if not pa.types.is_signed_integer(values.type):
+        return None
+    low, high = (end.as_py() for end in pc.min_max(values).values())
+    return integers(values.cast(pa.int64()), high + 1) - low if max(high, -low) < 2**61 else None
+
+
+def _renumbered(key: Ints, size: int) -> tuple[Ints, Ints]:
+    """Each key's place among those that occur, and the first row that has each."""
+    rows, keys = _sorted_rows(key, size)
+    is_new = np.diff(keys, prepend=-1) != 0
+    places = np.empty(len(key), np.int32)
+    places[rows] = np.cumsum(is_new, dtype=np.int32) - 1
+    return places, rows[is_new]
+
+
 def combined(columns: Sequence[Numbered], length: int) -> tuple[Ints, int]:
     """One number for each row that sorts as its places do, and a bound on those numbers."""
-    key, size = np.zeros(length, np.int64), 1
+    key: Ints = np.zeros(length, np.int64)
+    size = 1
     for column in columns:
         if size * len(column.distinct) > ROOM:
-            found, key = np.unique(key, return_inverse=True)
-            size = len(found)
+            key, size = compacted(key, size)
         key *= len(column.distinct)
         key += column.places
         size *= len(column.distinct)
     return key, size
 
 
+def compacted(key: Ints, size: int) -> tuple[Ints, int]:
+    """The keys in the same order, under a bound that is no more than a few times their number."""
+    if size <= 4 * len(key):
+        return key, size
+    places, examples = _renumbered(key, size)
+    return places.astype(np.int64), len(examples)
+
+
 def matches(near: Sequence[pa.Array], far: Sequence[pa.Array]) -> pa.Array:
     """For each near row, the position of the far row with the same key, or NULL."""
-    if len(near) == 1:
+    if len(near) == 1 and (len(far[0]) <= CACHED_ROWS or not pa.types.is_integer(far[0].type)):
         return pc.index_in(near[0], value_set=far[0], skip_nulls=True)
-    both = [pa.concat_arrays(pair) for pair in zip(near, far, strict=True)]
-    key, _ = combined([numbered(column) for column in both], len(both[0]))
-    keys = pa.array(key, mask=np.any([np.asarray(column.is_null()) for column in both], axis=0))
-    return matches([keys[: len(near[0])]], [keys[len(near[0]) :]])
+    both = [pa.concat_arrays(pair) for pair in zip(far, near, strict=True)]
+    key, size = compacted(*combined([numbered(column) for column in both], len(both[0])))
+    none = len(far[0])
+    first = np.full(size, none, np.int32)
+    np.minimum.at(first, key[:none], np.arange(none, dtype=np.int32))
+    found = first[key[none:]]
+    empty = [np.asarray(column.is_null()) for column in near]
+    return pa.array(found, mask=np.any([found == none, *empty], axis=0))
 
 
 def aggregated(aggregate: str, values: pa.Array, owners: pa.Array, length: int) -> pa.Array:
@@ -120,10 +156,7 @@ def _sorted_rows(key: Ints, size: int) -> tuple[Ints, Ints]:
 
 def family_totals(group: Sequence[Numbered], values: pa.Array) -> pa.Array:
     """For each row, the sum over the rows that agree with it in the group."""
-    family, size = combined(group, len(values))
-    if size > 4 * len(values):
-        rows, keys = _sorted_rows(family, size)
-        family[rows], size = np.cumsum(np.diff(keys, prepend=keys[0]) != 0), len(values)
+    family, size = compacted(*combined(group, len(values)))
     totals, empty = summed(family, integers(values, 0), size)[family], None
     if values.null_count:
         empty = np.bincount(family, np.asarray(values.is_valid()))[family] == 0

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from relift.counting import grouped
-from relift.counting.arrangement import combined, summed
+from relift.counting.arrangement import combined, compacted, summed
 from relift.counting.dense import DenseTables
 from relift.counting.expressions import Expression
 from relift.counting.frames import Frame, Workspace
@@ -130,9 +130,7 @@ def _tally_frame(
     keys = keys if wanted is None else keys[rows]
     if not by:
         return Tally((), summed(keys, weights, 1))
-    if size > 4 * frame.length:
-        found, keys = np.unique(keys, return_inverse=True)
-        size = len(found)
+    keys, size = compacted(keys, size)
     example = np.full(size, -1)
     example[keys] = rows
     occurs = example >= 0

@@ -13,6 +13,7 @@ import pyarrow as pa
 from relift.counting import arrangement, holding, kernels
 from relift.counting.arrangement import Numbered
 from relift.counting.expressions import (
+    Apply,
     Cell,
     Children,
     Constant,
@@ -22,7 +23,7 @@ from relift.counting.expressions import (
     apply,
     cells,
 )
-from relift.counting.holding import Holdings, NotHeld, plain
+from relift.counting.holding import Holdings, NotHeld, Part, plain
 from relift.counting.query import Rows
 from relift.counting.scope import (
     Crossing,
@@ -62,15 +63,13 @@ class Workspace:
         """The rows, ready to give those expressions; None if they cannot be held."""
         scope = Rows(scope.table) if is_whole(scope) else scope
         table, crossings = self.source.schema.table(scope.table), by_crossing(expressions)
-        names = [
-            table.column(e.column).name for e in operands_first(expressions) if isinstance(e, Cell)
-        ]
-        names += [name for crossing in crossings for name in crossing.near]
+        parts = [part._replace(name=table.column(part.name).name) for part in _parts(expressions)]
+        parts += [Part(name) for crossing in crossings for name in crossing.near]
         try:
-            columns = self.holdings.read(scope, dict.fromkeys(names))
+            columns = self.holdings.read(scope, dict.fromkeys(parts))
         except NotHeld:
             return None
-        given: dict[Expression, pa.Array] = {Cell(name): cells for name, cells in columns.items()}
+        given = {_expression_of(part): cells for part, cells in columns.items()}
         frame = self._frames.setdefault(scope, Frame(self, scope, given))
         frame.prepare(given, crossings)
         return frame
@@ -85,6 +84,26 @@ class Workspace:
                 self._result_bytes -= self._results.popitem(last=False)[1].nbytes
         result: Kept = self._results[key]
         return result
+
+
+def _part_of(expression: Expression) -> Part | None:
+    match expression:
+        case Cell(name):
+            return Part(name)
+        case Apply("is_null", (Cell(name),)):
+            return Part(name, only_emptiness=True)
+    return None
+
+
+def _expression_of(part: Part) -> Expression:
+    return apply("is_null", Cell(part.name)) if part.only_emptiness else Cell(part.name)
+
+
+def _parts(expressions: Sequence[Expression]) -> list[Part]:
+    """What the expressions read of their own row."""
+    computed = (e for e in operands_first(expressions) if not _part_of(e))
+    used = (*expressions, *(operand for e in computed for operand in e.operands))
+    return [part for part in map(_part_of, dict.fromkeys(used)) if part]
 
 
 class Frame:
@@ -206,7 +225,7 @@ class Frame:
 
     def _origins_of(self, expression: Expression) -> frozenset[Expression]:
         if expression not in self._origins:
-            leaf = isinstance(expression, Cell | Across | Siblings)
+            leaf = isinstance(expression, Across | Siblings) or _part_of(expression)
             inner = [{expression}] if leaf else map(self._origins_of, expression.operands)
             self._origins[expression] = frozenset().union(*inner)
         return self._origins[expression]

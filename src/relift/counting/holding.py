@@ -1,7 +1,8 @@
 """Read the cells of tables and samples that are small enough to hold, each cell only once."""
 
 import functools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,12 +11,21 @@ from relift.counting import kernels
 from relift.counting.query import Rows
 from relift.counting.scope import Listed, Scope, from_clause, is_whole, sampled_sql
 from relift.database.embedded import Embedded
-from relift.database.engine import Source, listed
+from relift.database.engine import Source, listed, quoted
 
 MOST_ROWS = 1 << 20
 READ_AT_ONCE = 200_000  # rows; of a larger table, only the columns that are asked for are read
+FAR_WIDER = 16  # a sample so much larger is not worth reading for a smaller one
 
-Columns = dict[str, pa.Array]
+
+class Part(NamedTuple):
+    """A column, or only whether each of its cells is empty, which spares reading long texts."""
+
+    name: str
+    only_emptiness: bool = False
+
+
+Columns = dict[Part, pa.Array]
 
 
 class NotHeld(Exception):
@@ -42,20 +52,20 @@ class Holdings:
             self._sizes[table] = counted.column(0)[0].as_py()
         return self._sizes[table]
 
-    def read(self, scope: Scope, names: Collection[str]) -> Columns:
-        """At least those columns, with the rows in the same order at every call."""
+    def read(self, scope: Scope, parts: Collection[Part]) -> Columns:
+        """At least those parts, with the rows in the same order at every call."""
         share = scope.share if isinstance(scope, Rows) else 0
         if scope in self._refused or self.size(scope.table) * share > MOST_ROWS:
             raise NotHeld
         held = self._held.get(scope, {})
-        missing = [name for name in names if name not in held]
-        if missing or not held:
+        if (missing := self._missing(scope, parts)) or not held:
             self._refused.add(scope)
-            self._held[scope] = self._more(scope, missing, not held) | held
+            self._held[scope] = held = self._more(scope, missing, not held) | held
             self._refused.remove(scope)
-        return self._held[scope]
+        held |= {part: held[Part(part.name)].is_null() for part in parts if part not in held}
+        return held
 
-    def listed(self, table: str, columns: Columns) -> Listed:
+    def listed(self, table: str, columns: Mapping[str, pa.Array]) -> Listed:
         """Hand keys back to the engine, so that it need not find them again."""
         self._lists.append(self._engine.create("TABLE", "FROM rows", pa.table(columns)))
         return Listed(table, self._lists[-1])
@@ -65,36 +75,42 @@ class Holdings:
         while self._lists:
             self._engine.execute(f"DROP TABLE {self._lists.pop()}")
 
-    def _more(self, scope: Scope, names: Collection[str], first: bool) -> Columns:
-        if isinstance(scope, Rows) and scope.sampled_by and (around := self._around(scope)):
-            wider = self.read(around, [*scope.sampled_by, *names])
-            keys = {name: wider[name] for name in scope.sampled_by}
+    def _missing(self, scope: Scope, parts: Collection[Part]) -> list[Part]:
+        held = self._held.get(scope, {})
+        return [part for part in parts if part not in held and Part(part.name) not in held]
+
+    def _more(self, scope: Scope, parts: Collection[Part], first: bool) -> Columns:
+        if isinstance(scope, Rows) and scope.sampled_by and (around := self._around(scope, parts)):
+            parts = [*map(Part, scope.sampled_by), *parts]
+            wider = self.read(around, parts)
+            keys = {name: wider[Part(name)] for name in scope.sampled_by}
             kept = kernels.evaluated(sampled_sql(self._source, scope), keys)
             if not kept.true_count:
                 raise NotHeld
-            return {name: wider[name].filter(kept) for name in (*keys, *names)}
+            return {part: wider[part].filter(kept) for part in parts}
         table = self._source.schema.table(scope.table)
         if table.primary_key and self.size(table.name) > READ_AT_ONCE:
             # Only the order of a unique key lines up columns that are read at different times.
-            key = table.primary_key
-            columns = self._fetch(
-                scope, dict.fromkeys((*key, *names)), f"ORDER BY {listed(key, 't')}"
-            )
-            if not first or _never_repeats([columns[name] for name in key]):
+            key, order = [*map(Part, table.primary_key)], listed(table.primary_key, "t")
+            columns = self._fetch(scope, dict.fromkeys((*key, *parts)), f"ORDER BY {order}")
+            if not first or _never_repeats([columns[part] for part in key]):
                 return columns
-        return self._fetch(scope, [column.name for column in table.columns], "")
+        return self._fetch(scope, [Part(column.name) for column in table.columns], "")
 
-    def _around(self, rows: Rows) -> Rows | None:
+    def _around(self, rows: Rows, parts: Collection[Part]) -> Rows | None:
         """A larger sample of which these rows are part, and from which they have always come."""
         if rows not in self._held:
             samples = (s for s in self._held if isinstance(s, Rows) and s.table == rows.table)
             wider = [s for s in samples if is_whole(s) or s.sampled_by == rows.sampled_by]
             wider = [s for s in wider if s.share > rows.share]
+            most = FAR_WIDER * rows.share
+            wider = [s for s in wider if s.share < most or not self._missing(s, parts)]
             self._sources[rows] = min(wider, key=lambda sample: sample.share, default=None)
         return self._sources[rows]
 
-    def _fetch(self, scope: Scope, names: Collection[str], order: str) -> Columns:
-        sql = f"SELECT {listed(names, 't')} {from_clause(self._source, scope)} {order}"
+    def _fetch(self, scope: Scope, parts: Collection[Part], order: str) -> Columns:
+        chosen = (f"t.{quoted(part.name)}{' IS NULL' * part.only_emptiness}" for part in parts)
+        sql = f"SELECT {', '.join(chosen)} {from_clause(self._source, scope)} {order}"
         batches, rows, room = [], 0, self._room
         for batch in self._engine.stream(sql):
             batches.append(batch)
@@ -103,7 +119,7 @@ class Holdings:
                 raise NotHeld
         if not rows:
             raise NotHeld
-        return dict(zip(names, map(plain, pa.Table.from_batches(batches).columns), strict=True))
+        return dict(zip(parts, map(plain, pa.Table.from_batches(batches).columns), strict=True))
 
 
 def plain(column: pa.ChunkedArray) -> pa.Array:

@@ -1,10 +1,11 @@
 """Decide what each column is, and fit its encoder."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+from msgspec import structs
 
 from relift.counting.coding import as_text
 from relift.counting.expressions import Cell, Expression
@@ -34,11 +35,16 @@ MOST_TOKENS = 8
 LIMIT = r"^\s*([<>≤≥]=? ?-?[\d.,]{1,10}|\d{1,10}\+)\s*$"
 WORD = r"^\D{0,20}$"
 MOST_STRAYS = 0.02  # of the rows
+GLANCE = 20_000  # rows
+NEARLY_ALL = 0.97  # distinct within a glance, which takes more values than half of a sample's rows
 
 
-def fit_encoders(counter: Counter, wanted: Sequence[tuple[Rows, Column]]) -> list[Encoder]:
-    """An encoder for each column, from one batch of counts."""
-    known = [_without_looking(column) for _, column in wanted]
+def fit_encoders(
+    counter: Counter, wanted: Sequence[tuple[Rows, Column]], sizes: Mapping[str, int] | None = None
+) -> list[Encoder]:
+    """An encoder for each column. With the tables' `sizes`, long texts are told at a glance."""
+    glanced = _at_a_glance(counter, wanted, sizes or {})
+    known = [_without_looking(pair[1]) or glanced.get(pair) for pair in wanted]
     asked = [pair for pair, encoder in zip(wanted, known, strict=True) if encoder is None]
     tallies = counter.tally([CountQuery(rows, (_raw(column),)) for rows, column in asked])
     fitted = (
@@ -46,6 +52,27 @@ def fit_encoders(counter: Counter, wanted: Sequence[tuple[Rows, Column]]) -> lis
         for (rows, column), tally in zip(asked, tallies, strict=True)
     )
     return [encoder or next(fitted) for encoder in known]
+
+
+def _at_a_glance(
+    counter: Counter, wanted: Sequence[tuple[Rows, Column]], sizes: Mapping[str, int]
+) -> dict[tuple[Rows, Column], Encoder]:
+    """Words that hardly repeat in a small sample are placeholders, and dear to count in full."""
+    queries = {
+        (rows, column): CountQuery(structs.replace(rows, share=GLANCE / size), (_raw(column),))
+        for rows, column in wanted
+        if (size := sizes.get(rows.table, 0)) > 5 * GLANCE
+        and column.storage == "text"
+        and column.declared.kind is None
+    }
+    found: dict[tuple[Rows, Column], Encoder] = {}
+    for (rows, column), tally in zip(queries, counter.tally([*queries.values()]), strict=True):
+        cells = _histogram(rows.table, column, tally)
+        is_unique = len(cells) >= NEARLY_ALL * cells.rows and cells.rows > GLANCE / 2
+        is_words = is_unique and cells.probe().matches(r"\pL{4}").mean() > 0.8
+        if is_words and isinstance(encoder := _fit(cells), Placeholder):
+            found[rows, column] = encoder
+    return found
 
 
 def _without_looking(column: Column) -> Encoder | None:

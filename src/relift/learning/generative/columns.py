@@ -12,7 +12,7 @@ from relift.database.schema import Column, Schema
 from relift.encoding.encoders import Bins, Categories, Encoder
 from relift.encoding.notation import Notation
 from relift.learning.columns import fit_encoders
-from relift.learning.generative.layout import Usage
+from relift.learning.generative.survey import Survey
 from relift.model.blueprint import ColumnPlan, Numbering, TablePlan
 
 FEWEST_LINES = 20  # rows after a first, to tell line numbers from chance
@@ -62,7 +62,7 @@ def fit_columns(
     schema: Schema,
     plans: list[TablePlan],
     samples: Mapping[str, Rows],
-    usage: Mapping[str, Usage],
+    found: Survey,
 ) -> list[TablePlan]:
     wanted = [
         (samples[plan.name], column)
@@ -70,7 +70,8 @@ def fit_columns(
         for column in (*own_key_columns(schema, plan.name), *schema.attributes(plan.name))
     ]
     fitted: dict[str, dict[str, Encoder]] = {plan.name: {} for plan in plans}
-    for (rows, column), encoder in zip(wanted, fit_encoders(counter, wanted), strict=True):
+    chosen = fit_encoders(counter, wanted, found.sizes)
+    for (rows, column), encoder in zip(wanted, chosen, strict=True):
         fitted[rows.table][column.name] = encoder
     result = []
     for plan in plans:
@@ -78,7 +79,7 @@ def fit_columns(
         numberings = []
         for name, encoder in list(encoders.items()):
             column = table.column(name)
-            most = usage[plan.owner].most if plan.owner else 0
+            most = found.usage[plan.owner].most if plan.owner else 0
             if _may_number_lines(schema, plan, column, encoder, most) and (
                 numbering := _line_numbering(counter, schema, plan, samples[plan.name], column)
             ):

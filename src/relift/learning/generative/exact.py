@@ -43,7 +43,7 @@ def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
     public = {catalogue.name: catalogue for catalogue in catalogues}
     plans = examine_links(counter, schema, plans, samples, found.usage, public)
     progress.report("Counting", 1, STAGES)
-    plans = fit_columns(counter, schema, plans, samples, found.usage)
+    plans = fit_columns(counter, schema, plans, samples, found)
     implied = {far.link for plan in plans for far in plan.far if far.implied}
     degrees = {link: degree for link, degree in found.degrees.items() if link not in implied}
     blueprint = with_declared_rules(Blueprint(schema, tuple(plans), catalogues, degrees))
