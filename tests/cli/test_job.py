@@ -137,6 +137,13 @@ def test_help_starts_no_heavy_import():
     assert not names & {"numpy", "duckdb", "pyarrow", "scipy", "opendp", "sqlglot", "pandas"}
 
 
+def test_a_file_too_small_for_the_tables_costs_no_budget(run, source, tmp_path):
+    ledger = tmp_path / "runs.json"
+    budget = ["--epsilon", 1, "--protect", "patients", "--public", "drugs", "--ledger", ledger]
+    code, _, said = run("synthesize", source, "-o", tmp_path / "one.csv", *budget)
+    assert (code, "can hold one table" in said, ledger.exists()) == (2, True, False)
+
+
 def test_a_statement_cannot_replace_the_ledger(run, source, tmp_path):
     ledger = tmp_path / "runs.json"
     budget = ["--epsilon", 1, "--protect", "patients", "--public", "drugs", "--ledger", ledger]

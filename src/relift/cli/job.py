@@ -93,6 +93,7 @@ def synthesize(
     """Learn a model of a database and sample a new one: the main job."""
     privacy = _privacy(epsilon, protect, delta, ledger, total)
     from relift.api.learn import learn_to_sample, with_public
+    from relift.database.servers import is_server, rehearse
     from relift.database.sources import open_source
     from relift.database.targets import check_target
     from relift.files import whole_file
@@ -115,6 +116,9 @@ def synthesize(
     opened = open_source(source, schema, memory_limit=memory_limit, threads=threads)
     try:
         opened = with_public(opened, public or (), privacy)
+        check_target(output, force, format=file_format, schema=opened.schema)
+        if is_server(output):  # while the source is open, its locks give it away under any URL
+            rehearse(opened.schema, output, force)
         if given is not None:
             find_table(opened.schema, given)
         learned = learn_to_sample(opened, privacy, tolerance, seed)

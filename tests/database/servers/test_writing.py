@@ -9,6 +9,7 @@ from support import awkward, servers
 from support.brute_force import as_arrow, embedded
 
 from relift.api.database import Database, connect, source_of
+from relift.cli.job import synthesize
 from relift.database.schema import Column, Link, Schema, Table
 from relift.errors import ReliftError, ReliftWarning
 
@@ -125,6 +126,36 @@ def test_an_open_source_is_never_replaced(server, name, url):
     Database(Made()).write(url)
     with connect(server.url(name)), pytest.raises(ReliftError, match="open as a source"):
         Database(Made(3)).write(url, force=True)
+
+
+@pytest.mark.parametrize("options", ["", "&application_name=nightly"])
+def test_synthesize_never_replaces_its_source_under_another_url(server, name, url, options):
+    server.run(name, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (77)")
+    with pytest.raises(ReliftError, match="open as a source"):
+        synthesize(server.url(name) + options, url, force=True)
+    assert server.run(name, "SELECT id FROM t") == [(77,)]
+
+
+def test_a_refused_target_costs_no_budget(server, name, url, tmp_path):
+    source, ledger = tmp_path / "t.csv", tmp_path / "ledger.json"
+    source.write_text("age\n" + "30\n40\n" * 500)
+    budget = {"epsilon": 1.0, "protect": "t", "ledger": ledger}
+    with pytest.raises(ReliftError, match="password authentication"):
+        synthesize(str(source), server.url(name, password="wrong"), **budget)
+    with pytest.raises(ReliftError, match="permission denied"):
+        synthesize(str(source), server.url(name), **budget)
+    server.run(name, "CREATE TABLE t AS SELECT 77 AS age")
+    with pytest.raises(ReliftError, match="already has a table"):
+        synthesize(str(source), url, **budget)
+    assert not ledger.exists()
+
+
+def test_a_run_that_fails_after_trying_its_target_leaves_it_whole(server, name, url, tmp_path):
+    (tmp_path / "t.csv").write_text("age\n30\n")
+    server.run(name, "CREATE TABLE t AS SELECT 77 AS age")
+    with pytest.raises(ReliftError, match="height"):
+        synthesize(str(tmp_path / "t.csv"), url, given="height > 1", force=True)
+    assert server.run(name, "SELECT age FROM t") == [(77,)]
 
 
 def test_a_role_that_may_not_write_is_told_so(server, name):

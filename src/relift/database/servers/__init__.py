@@ -7,10 +7,10 @@ from types import ModuleType
 from relift.database.contents import Contents
 from relift.database.engine import Source
 from relift.database.schema import Schema
-from relift.database.servers.address import SCHEMES, parse, redacted
+from relift.database.servers.address import SCHEMES, Address, parse, redacted
 from relift.errors import ReliftError
 
-__all__ = ["is_server", "open_server", "redacted", "with_schema", "write_server"]
+__all__ = ["is_server", "open_server", "redacted", "rehearse", "with_schema", "write_server"]
 
 DRIVERS = {"postgres": "psycopg", "mysql": "pymysql", "spark": "pyspark"}
 
@@ -42,13 +42,24 @@ def with_schema(source: Source, schema: Schema) -> Source:
 
 
 def write_server(contents: Contents, url: str, force: bool) -> None:
+    address = _writable(url)
+    _module("postgres", "postgres_target").write(contents, address, force)
+
+
+def rehearse(schema: Schema, url: str, force: bool) -> None:
+    """Refuse now what `write_server` would refuse later, and change nothing."""
+    address = _writable(url)
+    _module("postgres", "postgres_target").rehearse(schema, address, force)
+
+
+def _writable(url: str) -> Address:
     address = parse(url)
     if address.kind != "postgres":
         raise ReliftError(
             f"Cannot write to {address}: PostgreSQL is the only server that Relift writes to. "
             "Write a folder of CSV or Parquet files, and load those."
         )
-    _module("postgres", "postgres_target").write(contents, address, force)
+    return address
 
 
 def _module(extra: str, name: str) -> ModuleType:

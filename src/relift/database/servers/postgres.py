@@ -18,7 +18,6 @@ from relift.errors import ReliftError, warn
 Connection = psycopg.Connection[tuple[Any, ...]]
 
 DEFAULTS = {
-    "application_name": "relift",
     "client_encoding": "UTF8",
     "connect_timeout": "10",
     "keepalives_idle": "30",
@@ -126,6 +125,8 @@ def session(address: Address) -> tuple[Connection, str]:
         DEFAULTS | {name: value for name, value in given.items() if value} | address.options
     )
     schema = parameters.pop("schema", None)
+    # A writer knows by this prefix that tables are open as a source.
+    parameters["application_name"] = f"relift {parameters.get('application_name', '')}".strip()
     with explained(address, "connect to"):
         conninfo = psycopg.conninfo.make_conninfo("", **parameters)
         connection = psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)

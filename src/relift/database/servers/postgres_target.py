@@ -40,7 +40,7 @@ EXISTING = """
 BEING_READ = """
     SELECT FROM pg_locks JOIN pg_stat_activity USING (pid) JOIN pg_class c ON c.oid = relation
     JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE application_name = 'relift' AND datname = current_database()
+    WHERE starts_with(application_name, 'relift') AND datname = current_database()
         AND nspname = %s AND relname = ANY(%s)
 """
 
@@ -64,6 +64,22 @@ def write(contents: Contents, address: Address, force: bool) -> None:
                 _constrain(connection, namespace, schema, table, required[table.name])
             for link in schema.links:
                 _refer(connection, namespace, link)
+    finally:
+        connection.close()
+
+
+def rehearse(schema: Schema, address: Address, force: bool) -> None:
+    """Make room for the tables and create one, in a transaction that is rolled back."""
+    _check_names(schema)
+    names = [table.name for table in schema.tables]
+    connection, namespace = session(address)
+    try:
+        with (
+            explained(address, "write to", " Nothing was written."),
+            connection.transaction(force_rollback=True),
+        ):
+            _make_room(connection, namespace, names, address, force)
+            _run(connection, f"CREATE TABLE {_qualified(namespace, names[0])} ()")
     finally:
         connection.close()
 
