@@ -1,15 +1,18 @@
+import pyarrow as pa
 import pytest
 from msgspec import structs
 from support import neighbours as n
 
+from relift.counting.counter import SqlCounter
 from relift.counting.expressions import Cell, Children, Constant, Parent, Siblings, apply, degree
 from relift.counting.query import CountQuery, Rows
 from relift.database.schema import Link, Schema
+from relift.database.sources import open_source
 from relift.errors import ReliftError
 from relift.privacy.budget import Privacy
 from relift.privacy.locality import UnsafeQuery
 from relift.privacy.mechanisms import Purpose
-from relift.privacy.units import units_of
+from relift.privacy.units import refuse_shared_rows, units_of
 
 
 def trips(*by, **more):
@@ -91,6 +94,24 @@ def test_a_row_in_two_units_is_refused_by_name(table, row, link):
     tables[table].append(dict.fromkeys(c.name for c in n.SCHEMA.table(table).columns) | row)
     with pytest.raises(ReliftError, match=f"1 row.* of '{table}'.*{link}"):
         n.private_counter(tables, n.SeededAccount())
+
+
+@pytest.mark.parametrize("room", [None, 0])
+@pytest.mark.parametrize(("kind", "inexact"), [(pa.float32(), 2**24), (pa.float64(), 2**53)])
+def test_a_float_that_two_keys_round_to_is_refused(kind, inexact, room):
+    def check(key):
+        tables = {
+            "people": pa.table({"id": [inexact - 1, inexact, inexact + 1]}),
+            "visits": pa.table({"id": pa.array([float(key), 1e30], kind)}),
+        }
+        link = {"columns": ["id"], "references": "people"}
+        keys = {"people": {"primary_key": ["id"]}, "visits": {"foreign_keys": [link]}}
+        source = open_source(tables, {"tables": keys})
+        refuse_shared_rows(units_of(source.schema, Privacy(1, "people")), SqlCounter(source, room))
+
+    check(inexact - 1)
+    with pytest.raises(ReliftError, match="A row of 'visits' could mean several"):
+        check(inexact)
 
 
 @pytest.mark.parametrize(

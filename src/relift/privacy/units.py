@@ -6,11 +6,14 @@ from graphlib import CycleError, TopologicalSorter
 
 from msgspec import structs
 
-from relift.counting.expressions import Cell, Expression, Parent, apply, cells
+from relift.counting.expressions import Cell, Expression, Parent, apply, cells, linked
 from relift.counting.query import Counter, CountQuery, Rows
 from relift.database.schema import Link, Schema
 from relift.errors import ReliftError
 from relift.privacy.budget import Privacy
+
+# From here on, neighbouring whole numbers round to one float, of 32 and of 64 bits.
+INEXACT_SINGLE, INEXACT_DOUBLE = 2.0**24, 2.0**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,6 +172,8 @@ def _check_coverage(units: Units) -> None:
 
 def refuse_shared_rows(units: Units, counter: Counter) -> None:
     """Refuse a database in which a row reaches two units. The error is for the steward alone."""
+    for link in units.schema.links:
+        _refuse_rounded_keys(units.schema, link, counter)
     for table in units.private_tables:
         for link in units.private_links(table):
             if (link,) == units.upward(table):
@@ -180,3 +185,21 @@ def refuse_shared_rows(units: Units, counter: Counter) -> None:
                     f"another row of '{units.protect}' than their other keys do. Correct or "
                     "remove those rows, or protect a table that both ends reach."
                 )
+
+
+def _refuse_rounded_keys(schema: Schema, link: Link, counter: Counter) -> None:
+    """Keys are compared as floats if the foreign key is one, and then several may equal it."""
+    child, parent = schema.table(link.child), schema.table(link.parent)
+    for near, far in zip(link.columns, link.parent_columns, strict=True):
+        column = child.column(near)
+        if column.storage != "float" or parent.column(far).storage not in ("integer", "decimal"):
+            continue
+        is_single = column.sql_type.upper() == "FLOAT" and schema.dialect != "sqlite"
+        limit = INEXACT_SINGLE if is_single else INEXACT_DOUBLE
+        rounded = apply("and", linked(link), apply(">=", apply("abs", Cell(near)), limit))
+        if counter.tabulate([CountQuery(Rows(link.child), where=rounded)])[0]:
+            raise ReliftError(
+                f"A row of '{link.child}' could mean several rows of '{link.parent}': "
+                f"'{near}' is a floating-point column, too coarse for keys from {limit:,.0f} up. "
+                f"Export it again with the type of '{link.parent}.{far}'."
+            )
