@@ -5,6 +5,7 @@ import json
 import math
 import zipfile
 
+import duckdb
 import numpy as np
 import pytest
 from opendp import combinators, domains, measurements, metrics
@@ -56,6 +57,24 @@ def test_a_canary_leaves_no_trace(model, tmp_path):
     assert max(blueprint.columns["people"]["income"].encoder.highs) < 10**8
     assert min(blueprint.columns["people"]["born"].encoder.lows) > -100_000
     assert blueprint.degrees["visits.id"].most < 1000
+
+
+def test_the_labels_of_a_columns_type_leave_no_trace(tmp_path):
+    with duckdb.connect(tmp_path / "source.duckdb") as connection:
+        connection.execute(
+            "CREATE TABLE people (blood ENUM('A', 'canary'), tests STRUCT(canary INT)[]);"
+            "INSERT INTO people SELECT 'A', NULL FROM range(2000);"
+            "INSERT INTO people VALUES ('canary', [{canary: 1}])"
+        )
+    source = relift.connect(tmp_path / "source.duckdb", {"tables": {"people": {"primary_key": []}}})
+    model = relift.learn(source, privacy=relift.Privacy(3, "people"))
+    model.save(tmp_path / "m.relift")
+    with zipfile.ZipFile(tmp_path / "m.relift") as archive:
+        assert not any(b"canary" in archive.read(name) for name in archive.namelist())
+    model.sample().write(tmp_path / "out.duckdb")
+    with duckdb.connect(tmp_path / "out.duckdb") as connection:
+        assert "canary" not in str(connection.sql("DESCRIBE people").fetchall())
+        assert connection.sql("SELECT mode(blood) FROM people").fetchall() == [("A",)]
 
 
 def test_a_dependency_across_the_link_survives(model):

@@ -1,9 +1,13 @@
 """Learning under a budget. This is the one place that holds both the source and the learner."""
 
+import re
 from pathlib import Path
+
+from msgspec import structs
 
 from relift.counting.counter import SqlCounter
 from relift.database.engine import Source
+from relift.database.schema import Schema, Table
 from relift.errors import ReliftError
 from relift.learning.private.declarations import check_declarations
 from relift.learning.private.learner import learn_private
@@ -17,6 +21,8 @@ from relift.privacy.ledger import Ledger
 from relift.privacy.mechanisms import SMALLEST_DELTA, Account
 from relift.privacy.statement import declarations
 from relift.privacy.units import units_of
+
+LABELLED_TYPE = re.compile(r"\b(ENUM|SET|STRUCT|UNION)\s*[(<]", re.IGNORECASE)
 
 
 def learn_privately(source: Source, privacy: Privacy, seed: int) -> tuple[Generative, Ledger]:
@@ -56,7 +62,7 @@ def _split(source: Source, privacy: Privacy) -> Split:
             "would tell of it. Write them with `relift inspect SOURCE -o schema.toml`, check them, "
             "and give --schema schema.toml."
         )
-    units = units_of(source.schema, privacy)
+    units = units_of(_without_labels(source.schema, privacy), privacy)
     for table, column in sorted(source.mistyped):
         if not units.is_public(table):
             raise ReliftError(
@@ -72,3 +78,21 @@ def _split(source: Source, privacy: Privacy) -> Split:
             "values. Raise --delta, or declare their values in the schema file."
         )
     return split
+
+
+def _without_labels(schema: Schema, privacy: Privacy) -> Schema:
+    """Forget the private columns' types that list names, which tools collect from the cells.
+
+    DuckDB stores a pandas categorical as an ENUM of every value in it. Such columns are text.
+    """
+
+    def plain(table: Table) -> Table:
+        if table.public or table.name in privacy.public:
+            return table
+        columns = tuple(
+            structs.replace(c, sql_type="") if LABELLED_TYPE.search(c.sql_type) else c
+            for c in table.columns
+        )
+        return structs.replace(table, columns=columns)
+
+    return structs.replace(schema, tables=tuple(map(plain, schema.tables)))
