@@ -199,6 +199,20 @@ def test_postgresql_domains_enums_partitions_and_other_schemas():
         assert list(database["t"].to_pylist()[0].values()) == row
 
 
+@pytest.mark.xdist_group("postgres")
+def test_rows_that_a_policy_hides_are_not_missed_in_silence():
+    server = servers.started("postgres")
+    name = server.create()
+    server.run(
+        name,
+        "CREATE TABLE bed AS SELECT generate_series(1, 4) AS ward",
+        "ALTER TABLE bed ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY own_ward ON bed USING (ward = 1)",
+    )
+    with pytest.warns(ReliftWarning, match="'bed' has row-level"), connect(server.url(name)) as db:
+        assert len(db["bed"]) == 1
+
+
 @pytest.mark.xdist_group("mariadb")
 def test_mariadb_zero_dates_bits_enums_and_other_character_sets():
     server = servers.started("mariadb")

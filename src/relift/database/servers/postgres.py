@@ -63,6 +63,10 @@ KEYS = """
     JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN pg_class p ON p.oid = confrelid
     WHERE nspname = %s AND contype IN ('p', 'f') AND conparentid = 0
 """
+FILTERED = """
+    SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = %s AND relrowsecurity AND row_security_active(c.oid) ORDER BY 1
+"""
 READINGS: dict[str, tuple[Storage, str]] = {
     "boolean": ("boolean", "{0}"),
     "smallint": ("integer", "{0}"),
@@ -168,6 +172,12 @@ def _stored(connection: Connection, schema: str) -> dict[str, Stored]:
             stored[name] = Stored(f"{quoted(schema)}.{quoted(name)}", readings)
         else:
             warn(f"Table '{name}' is left out, because this user may not SELECT from it.")
+    for (name,) in connection.execute(FILTERED, [schema]):
+        if name in stored:
+            warn(
+                f"Table '{name}' has row-level security, so only the rows that this user may see "
+                "are read. To read them all, connect as a role with BYPASSRLS."
+            )
     return stored
 
 
