@@ -221,3 +221,28 @@ def test_rows_without_a_key_are_numbered_in_their_order():
     predicted = network.predict(database, "flag(L)")
     assert np.array_equal(predicted["row"].to_numpy()[::2], np.arange(1, 150_001))
     assert np.array_equal(predicted["probability"].to_numpy()[1::2] > 0.5, (who + coin) % 2)
+
+
+def test_a_links_prior_counts_once_though_a_second_variable_has_the_link_too():
+    pairs = [(p, (p + step) % 40) for p in range(40) for step in (1, 2)]
+    tables = {
+        "p": {"id": range(40)},
+        "d": {"id": range(10)},
+        "knows": {"a": [a for a, _ in pairs], "b": [b for _, b in pairs]},
+        "takes": {"p": range(40), "d": [p * 3 % 10 for p in range(40)]},
+    }
+    keys = {
+        "p": (["id"], {}),
+        "d": (["id"], {}),
+        "knows": (["a", "b"], {"a": "p", "b": "p"}),
+        "takes": (["p", "d"], {"p": "p", "d": "d"}),
+    }
+    database = database_of(tables, keys)
+    network = relift.World(database).learn(
+        ["knows(P, Q)", "takes(P, D)", "takes(Q, E)"],
+        required=[("knows(P, Q)", "takes(Q, E)")],
+        smoothing=0,
+    )
+    # Everybody takes one drug of ten, whomever they know.
+    predicted = network.predict(database, "takes(P, D)").to_pandas()
+    assert predicted[predicted.value == "T"].probability.tolist() == pytest.approx([0.1] * 400)

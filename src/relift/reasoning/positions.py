@@ -75,10 +75,11 @@ def _placed(
         renamed = family.renamed(_by_route(network, start))
         given = ", ".join(map(str, family.parents))
         name = f"{family.child} | {given}" if given else str(family.child)
-        # A class's second variable has no point of its own, but has the families of the first.
+        # A term of a class's second variable has no point of its own, but has the families of
+        # the same term of the first.
         has_base = several and (
             any(parents < set(family.parents) for parents in versions[family.child])
-            or (len(family.child.arguments) == 1 and len(variables_of(family.nodes)) > 1)
+            or len(variables_of(family.nodes)) > len(set(family.child.arguments))
         )
         key = (renamed.child, frozenset(renamed.parents)) if several else len(found)
         found.setdefault(key, Position(network, family.child, renamed, name, has_base))
