@@ -107,3 +107,19 @@ def test_nothing_is_overwritten_and_nothing_huge_is_begun(tmp_path):
     with pytest.raises(ReliftError, match="Cannot draw"):
         run("sample", path, "-n", 1, "-o", tmp_path / "s.csv")
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_largest_error_covers_an_earlier_merging(tmp_path):
+    factors = [
+        {"arguments": [name], "potentials": [1, weight]}
+        for name, weight in zip("ABCD", (1, 1.1, 2, 2.4), strict=True)
+    ]
+    first, second, third = (tmp_path / f"{number}.json" for number in range(3))
+    variables = {name: ["t", "f"] for name in "ABCD"}
+    first.write_text(json.dumps({"variables": variables, "factors": factors}))
+    run("lift", first, "-o", second, "--tolerance", 0.15)  # ln 1.1, an error of 0.024
+    with pytest.raises(ReliftError, match="already allows"):
+        run("lift", second, "-o", third, "--max-error", 0.01)
+    # Merging C and D as well adds ln 1.2, an error of 0.046 by itself.
+    answer = json.loads(run("lift", second, "-o", third, "--max-error", 0.05, "--json"))
+    assert answer["max_error"] <= 0.05

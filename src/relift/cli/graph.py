@@ -59,7 +59,7 @@ def lift(
     from msgspec.structs import replace
 
     from relift import lifted
-    from relift.lifted.bounds import largest_error
+    from relift.lifted.bounds import error_left, largest_error
 
     if tolerance is not None and max_error is not None:
         raise ReliftError("Give either --tolerance or --max-error.")
@@ -70,7 +70,8 @@ def lift(
             earlier = source.bound
             source = lifted.ground(source)
         if max_error is not None:
-            tolerance = lifted.largest_tolerance(source, max_error, scale=scale)
+            left = error_left(max_error, earlier)
+            tolerance = lifted.largest_tolerance(source, left, scale=scale)
         result = lifted.lift(source, tolerance or 0.0, plain=plain, scale=scale)
     bound = result.bound + earlier
     lifted.write(
@@ -111,7 +112,7 @@ def ground(graph: GraphArgument, output: OutputOption, force: ForceOption = Fals
     _check_output(graph, output, force)
     source = lifted.read(graph)
     with _about(graph):
-        result = lifted.ground(source) if isinstance(source, lifted.ParfactorGraph) else source
+        result = lifted.ground(source)
     lifted.write(result, output, force=force)
 
 

@@ -33,6 +33,18 @@ def largest_error(bound: float) -> float:
     return math.tanh(bound / 4)
 
 
+def error_left(error: float, bound: float) -> float:
+    """What a second merging may add to one of this bound, if both must stay within `error`."""
+    if bound == 0 or not 0 < error < 1:
+        return error
+    if (spent := largest_error(bound)) >= error:
+        raise ReliftError(
+            f"An earlier merging already allows an error of {spent:.4g}, which leaves nothing of "
+            f"{error:g}. Lift the original graph instead."
+        )
+    return (error - spent) / (1 - error * spent)  # bounds add, and this is tanh of a difference
+
+
 def worst_case_tolerance(factors: int, error: float) -> float:
     """The largest tolerance at which no query on any graph of so many factors moves by more."""
     if not 0 < error < 1:

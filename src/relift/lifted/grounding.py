@@ -16,8 +16,10 @@ MAX_GROUND = 5_000_000
 _MAX_POTENTIALS = 100_000_000
 
 
-def ground(graph: ParfactorGraph) -> FactorGraph:
+def ground(graph: FactorGraph | ParfactorGraph) -> FactorGraph:
     """Refuses, before any work, a result of over 5 million variables or factors."""
+    if isinstance(graph, FactorGraph):
+        return graph
     _check_size(graph)
     names = {
         (name, individuals): label
