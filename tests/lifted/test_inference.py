@@ -19,6 +19,8 @@ from relift.lifted import (
     Variable,
     ground,
     infer,
+    largest_tolerance,
+    lift,
     probability,
     sample,
 )
@@ -138,3 +140,33 @@ def test_a_dense_graph_is_sampled_by_gibbs_and_says_so(coupling, verdict):
     with pytest.warns(ReliftWarning, match=verdict):
         samples = sample(FactorGraph(dict.fromkeys(names, BOOLEAN), factors), 10)
     assert (samples.method, samples.codes.shape) == ("gibbs", (10, 30))
+
+
+def test_a_huge_partition_function_warns_of_rounding():
+    def graph(people):
+        return ParfactorGraph(
+            {"people": people},
+            {"Epid": Variable(BOOLEAN), "Sick": Variable(BOOLEAN, ["people"])},
+            [
+                Parfactor("prior", ["Epid"], [3, 7]),
+                Parfactor("spread", ["Epid", "Sick(P)"], [2, 8, 1, 9]),
+            ],
+        )
+
+    assert infer(graph(10**6)).marginals["Epid"] == pytest.approx([0.3, 0.7])
+    with pytest.warns(ReliftWarning, match="rounding"):
+        infer(graph(10**15))
+    with pytest.warns(ReliftWarning, match="rounding"):
+        probability(graph(10**15), {"Sick(1)": "true"})
+
+
+def test_the_other_kind_of_graph_and_a_negative_seed_are_no_crash():
+    lifted = graphs.epidemic(2)
+    grounded = ground(lifted)
+    assert ground(grounded) is grounded
+    with pytest.raises(ReliftError, match="already lifted"):
+        lift(lifted)
+    with pytest.raises(ReliftError, match="already lifted"):
+        largest_tolerance(lifted, 0.1)
+    with pytest.raises(ReliftError, match="seed"):
+        sample(lifted, 1, seed=-1)

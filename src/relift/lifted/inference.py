@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from relift.errors import ReliftError
+from relift.errors import ReliftError, warn
 from relift.lifted.bounds import interval
 from relift.lifted.bundles import Bundle, Logvar
 from relift.lifted.cells import placements
@@ -14,6 +14,8 @@ from relift.lifted.grounding import Contradiction
 from relift.lifted.lifting import lift
 from relift.lifted.parfactors import ParfactorGraph, spelled
 from relift.lifted.shattering import Place, Shattered
+
+_NOTABLE_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,9 @@ def infer(graph: FactorGraph | ParfactorGraph, queries: Sequence[str] | None = N
         lifted.select("The query", query)
     elimination = solved(lifted)
     found = {bundle: each.tolist() for bundle, each in elimination.marginals().items()}
+    # A variable that stands alone is weighed on the scale of ln Z, unless it is certain.
+    if any(not bundle.logvars and max(chances) < 1 for bundle, chances in found.items()):
+        _warn_of_rounding(elimination.log_z)
     marginals, values = {}, {}
     for query in lifted.variables if queries is None else queries:
         for label, name, place in _places(elimination.shattered, query):
@@ -71,7 +76,16 @@ def probability(graph: FactorGraph | ParfactorGraph, event: Mapping[str, str]) -
         part = eliminate(lifted, lifted.observations + observations).log_z
     except Contradiction:
         return 0.0
-    return min(math.exp(part - whole), 1.0)
+    _warn_of_rounding(whole)
+    return math.exp(min(part - whole, 0.0))
+
+
+def _warn_of_rounding(log_z: float) -> None:
+    if (step := math.ulp(log_z)) > _NOTABLE_ROUNDING:
+        warn(
+            f"ln Z is {log_z:.3g}, so rounding can move a log odds by {step:.1g} or more. "
+            "Use smaller domains, or scale the potentials so that ln Z is nearer to 0."
+        )
 
 
 def as_lifted(graph: FactorGraph | ParfactorGraph) -> ParfactorGraph:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from relift.errors import ReliftError
 from relift.lifted.bounds import largest_error, worst_case_bound, worst_case_tolerance
 from relift.lifted.colouring import pass_colours
 from relift.lifted.construction import parfactor_graph
@@ -49,6 +50,7 @@ def lift(
     `plain` is the baseline, blind to commutative and exchangeable factors. `scale` also merges
     factors that are multiples of each other.
     """
+    _check_ground(graph)
     colouring = pass_colours(graph, tolerance, plain=plain, scale=scale)
     names, groups = list(graph.variables), colouring.factor_groups
     replaced = sum(len(group.members) for group in groups if group.distance)
@@ -68,6 +70,7 @@ def largest_tolerance(graph: FactorGraph, error: float, *, scale: bool = False) 
     The search starts where the paper's bound guarantees that, and bisects on the graph's own bound.
     That bound need not grow steadily with the tolerance, so a still larger one may also hold.
     """
+    _check_ground(graph)
 
     def holds(tolerance: float) -> bool:
         return largest_error(pass_colours(graph, tolerance, scale=scale).bound) <= error
@@ -79,3 +82,8 @@ def largest_tolerance(graph: FactorGraph, error: float, *, scale: bool = False) 
         middle = (safe * unsafe) ** 0.5
         safe, unsafe = (middle, unsafe) if holds(middle) else (safe, middle)
     return safe
+
+
+def _check_ground(graph: FactorGraph | ParfactorGraph) -> None:
+    if isinstance(graph, ParfactorGraph):
+        raise ReliftError("This graph is already lifted. To lift it anew, `ground` it first.")

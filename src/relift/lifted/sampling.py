@@ -34,6 +34,8 @@ class Samples:
 
 def sample(graph: FactorGraph | ParfactorGraph, count: int, seed: int = 0) -> Samples:
     """Assignments that agree with the evidence. Gibbs sampling comes with a warning."""
+    if seed < 0:
+        raise ReliftError(f"The seed must not be negative, but is {seed}.")
     lifted, rng = as_lifted(graph), np.random.default_rng(seed)
     width = sum(map(lifted.size_of, lifted.variables))
     if count < 1 or width > MAX_GROUND or count * width > _MAX_VALUES:
@@ -44,7 +46,7 @@ def sample(graph: FactorGraph | ParfactorGraph, count: int, seed: int = 0) -> Sa
     try:
         elimination = solved(lifted)
     except TooLarge:
-        return _by_gibbs(graph if isinstance(graph, FactorGraph) else ground(lifted), count, rng)
+        return _by_gibbs(ground(graph), count, rng)
     variables = {
         label: tuple(variable.values)
         for name, variable in lifted.variables.items()
