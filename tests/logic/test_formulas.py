@@ -107,3 +107,8 @@ def test_a_row_formula_reaches_parents_and_their_one_to_one_children():
     assert order.right == RowColumn("visits", "end")
     with pytest.raises(ReliftError, match="no attribute of 'patients'"):
         row_formula(SCHEMA, "patients", "dose = 1")
+
+
+def test_a_list_is_no_formula():
+    with pytest.raises(ReliftError, match="one text, not as list"):
+        parse_formula(["age(P) > 1", "treats(P, D)"])

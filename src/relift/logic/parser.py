@@ -3,6 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from relift.errors import ReliftError
 from relift.logic.formulas import Argument, Comparison, Formula, Place, Some, Term, Value
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def _parser() -> "Lark":
 def _parse(text: str, start: str) -> Any:
     from lark import UnexpectedCharacters, UnexpectedToken
 
+    if not isinstance(text, str):
+        raise ReliftError(f"Write a {start} as one text, not as {type(text).__name__}.")
     if len(text) > MAX_LENGTH:
         raise Place(text).error(f"A {start} may have at most {MAX_LENGTH:,} characters.")
     try:
