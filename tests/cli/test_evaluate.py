@@ -56,13 +56,21 @@ def test_files_give_the_figures_of_the_frames_they_were_written_from(run):
         (["real", "real", "--holdout", "absent"], "absent"),
         (["real", "real", "--public", "drug"], "Did you mean 'drugs'"),
         (["real", "real", "-o", "report.pdf"], "Name an .html or a .json file"),
-        (["real", "real", "-o", "schema.json"], "--force"),
+        (["real", "real", "-o", "real/keys.json", "--force"], "in use"),
+        (["real", "real", "-o", "schema.json", "--force"], "in use"),
+        (["real", "real", "--target", "patients.name"], "free text cannot be predicted"),
     ],
 )
 def test_bad_input_gets_one_message(run, arguments, message):
     code, out, err = run(*arguments)
     assert (code, out) == (2, "")
     assert message in err
+
+
+def test_a_report_is_replaced_only_by_force(run, tmp_path):
+    (tmp_path / "report.json").write_text("{}")
+    code, _, err = run("real", "real", "-o", tmp_path / "report.json")
+    assert (code, "--force" in err) == (2, True)
 
 
 def test_a_missing_column_is_named(run, tmp_path):

@@ -144,6 +144,14 @@ def test_a_file_too_small_for_the_tables_costs_no_budget(run, source, tmp_path):
     assert (code, "can hold one table" in said, ledger.exists()) == (2, True, False)
 
 
+def test_an_output_cannot_replace_the_schema_file(run, source, tmp_path):
+    schema = tmp_path / "keys.json"
+    schema.write_text(json.dumps(clinic.SCHEMA))
+    code, _, said = run("synthesize", source, "--schema", schema, "-o", tmp_path, "--force")
+    assert (code, "schema file" in said) == (2, True)
+    assert schema.read_text() == json.dumps(clinic.SCHEMA)
+
+
 def test_a_statement_cannot_replace_the_ledger(run, source, tmp_path):
     ledger = tmp_path / "runs.json"
     budget = ["--epsilon", 1, "--protect", "patients", "--public", "drugs", "--ledger", ledger]

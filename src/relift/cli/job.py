@@ -93,6 +93,7 @@ def synthesize(
     """Learn a model of a database and sample a new one: the main job."""
     privacy = _privacy(epsilon, protect, delta, ledger, total)
     from relift.api.learn import learn_to_sample, with_public
+    from relift.database.schema_file import KEYS_FILE
     from relift.database.servers import is_server, rehearse
     from relift.database.sources import open_source
     from relift.database.targets import check_target
@@ -103,6 +104,8 @@ def synthesize(
     # All that can be refused is, before any budget is spent.
     check_scale(scale)
     check_target(output, force, source, format=file_format)
+    if schema and schema.resolve() == Path(output, KEYS_FILE).resolve():
+        raise ReliftError(f"The output would replace the schema file {schema}. Move that first.")
     if given is not None and ledger:
         raise ReliftError(
             "A cohort can turn out empty after the ledger has booked the run. Use `relift learn`, "

@@ -102,7 +102,10 @@ def _named(variables: Variables, real: View, name: str) -> Task:
     known = {v.name: (table, v) for table, columns in variables.columns.items() for v in columns}
     if name not in known:
         hint = suggestion(name, known)
-        raise ReliftError(f"There is no column '{name}' to predict. Name it TABLE.COLUMN.{hint}")
+        raise ReliftError(
+            f"There is no column '{name}' to predict. Name it TABLE.COLUMN; keys, names, "
+            f"identifiers and free text cannot be predicted.{hint}"
+        )
     return _task(*known[name], real)
 
 
