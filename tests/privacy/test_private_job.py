@@ -66,8 +66,15 @@ def test_the_labels_of_a_columns_type_leave_no_trace(tmp_path):
             "INSERT INTO people SELECT 'A', NULL FROM range(2000);"
             "INSERT INTO people VALUES ('canary', [{canary: 1}])"
         )
-    source = relift.connect(tmp_path / "source.duckdb", {"tables": {"people": {"primary_key": []}}})
-    model = relift.learn(source, privacy=relift.Privacy(3, "people"))
+
+    def learned(**columns):
+        schema = {"tables": {"people": {"primary_key": [], "columns": columns}}}
+        source = relift.connect(tmp_path / "source.duckdb", schema)
+        return relift.learn(source, privacy=relift.Privacy(3, "people"))
+
+    with pytest.raises(relift.ReliftError, match="spells the names of its fields"):
+        learned()
+    model = learned(tests={"kind": "text"})
     model.save(tmp_path / "m.relift")
     with zipfile.ZipFile(tmp_path / "m.relift") as archive:
         assert not any(b"canary" in archive.read(name) for name in archive.namelist())
@@ -97,7 +104,7 @@ def test_the_ledger_adds_up_to_the_budget_by_opendps_conversion(model):
 
 def test_a_plan_spends_nothing_and_warns_of_a_small_cohort(folder, tmp_path):
     words = f"learn {folder} --epsilon 1 --protect people --plan --people 40 --ledger {tmp_path}/l"
-    with pytest.warns(ReliftWarning, match="40 rows of 'people' are too few"):
+    with pytest.warns(ReliftWarning, match="'people', about 40, are too few"):
         result = CliRunner().invoke(app, words.split(), catch_exceptions=False)
     assert "one row of people, with all its rows in visits" in result.stdout
     assert "people.blood" in result.stdout

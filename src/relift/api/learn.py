@@ -80,7 +80,7 @@ def learn_to_sample(
             if len(rows) > MOST_PUBLIC_ROWS:
                 raise ReliftError(
                     f"Public table '{table.name}' has over {MOST_PUBLIC_ROWS:,} rows, the limit "
-                    "for one that is copied into a model. Keep only the rows that are in use."
+                    "for one that is copied into a model. Give a coarser catalogue."
                 )
             public[table.name] = rows
     ledger = None

@@ -23,6 +23,7 @@ from relift.privacy.statement import declarations
 from relift.privacy.units import units_of
 
 LABELLED_TYPE = re.compile(r"\b(ENUM|SET|STRUCT|UNION)\s*[(<]", re.IGNORECASE)
+NAMED_FIELDS = re.compile(r"\b(STRUCT|UNION)\s*[(<]", re.IGNORECASE)
 
 
 def learn_privately(source: Source, privacy: Privacy, seed: int) -> tuple[Generative, Ledger]:
@@ -72,6 +73,12 @@ def _split(source: Source, privacy: Privacy) -> Split:
             )
     check_declarations(units)
     split = Split(units, privacy)
+    for table, unlisted in split.unlisted:
+        if NAMED_FIELDS.search(source.schema.table(table).column(unlisted.name).sql_type):
+            raise ReliftError(
+                f"Each cell of '{table}.{unlisted.name}' spells the names of its fields, which may "
+                'come from other cells. Give each field a column, or declare kind = "text".'
+            )
     if split.unlisted and split.column_delta < SMALLEST_DELTA:
         raise ReliftError(
             f"delta is too small to share among {len(split.unlisted)} columns without declared "

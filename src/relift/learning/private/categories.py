@@ -135,9 +135,11 @@ def _evident(
     if kept[-1]:
         filled = max(gauge.rows - counts[EMPTY], balanced[-1], 1)
         amount = f"About {max(balanced[-1] / filled, 0.01):.0%}" if sure else "All"
+        remedy = "" if sure else " For names or free text, declare its `kind` instead."
         warn(
             f"{amount} of the values of '{gauge.table}.{column.name}' are too rare to release, and "
-            f"come out as {OTHER}. Declare the column's values in the schema file to keep them."
+            f"come out as {OTHER}. To keep them, declare its `values` from a codebook, never from "
+            f"the data.{remedy}"
         )
     values = tuple(value for value, keep in zip(encoder.values, kept[1:], strict=True) if keep)
     margin = Margin.of_counts(counts[kept], variances[kept], gauge.rows)

@@ -87,7 +87,7 @@ def warn_if_few(split: Split, people: int) -> None:
     enough = outlook(split, 10**9).table_error * 10**9 / TOLERABLE
     if people < enough:
         warn(
-            f"About {people:,} rows of '{split.units.protect}' are too few for ε = "
+            f"The rows of '{split.units.protect}', about {people:,}, are too few for ε = "
             f"{split.privacy.epsilon:g}: the result will be mostly noise, though private. This "
             f"schema needs about {float(f'{enough:.2g}'):,.0f}. Raise --epsilon, leave out "
             "columns, or declare their values in the schema file."
