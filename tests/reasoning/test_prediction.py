@@ -224,12 +224,13 @@ def test_rows_without_a_key_are_numbered_in_their_order():
 
 
 def test_a_links_prior_counts_once_though_a_second_variable_has_the_link_too():
-    pairs = [(p, (p + step) % 40) for p in range(40) for step in (1, 2)]
+    pairs = [(p, (p + step) % 20) for p in range(20, 200) for step in (1, 2)]
+    taken = [(p, d) for p in range(20) for d in range(10) if (p + d) % 2]
     tables = {
-        "p": {"id": range(40)},
+        "p": {"id": range(200)},
         "d": {"id": range(10)},
         "knows": {"a": [a for a, _ in pairs], "b": [b for _, b in pairs]},
-        "takes": {"p": range(40), "d": [p * 3 % 10 for p in range(40)]},
+        "takes": {"p": [p for p, _ in taken], "d": [d for _, d in taken]},
     }
     keys = {
         "p": (["id"], {}),
@@ -238,11 +239,9 @@ def test_a_links_prior_counts_once_though_a_second_variable_has_the_link_too():
         "takes": (["p", "d"], {"p": "p", "d": "d"}),
     }
     database = database_of(tables, keys)
-    network = relift.World(database).learn(
-        ["knows(P, Q)", "takes(P, D)", "takes(Q, E)"],
-        required=[("knows(P, Q)", "takes(Q, E)")],
-        smoothing=0,
+    model = relift.learn(database)
+    # Whoever is known by others takes half of the drugs; of all pairs, one in twenty is taken.
+    predicted = model.predict(database, "takes(1, 3)").to_pylist()
+    assert {row["value"]: row["probability"] for row in predicted} == pytest.approx(
+        {"F": 0.5, "T": 0.5}, abs=0.05
     )
-    # Everybody takes one drug of ten, whomever they know.
-    predicted = network.predict(database, "takes(P, D)").to_pandas()
-    assert predicted[predicted.value == "T"].probability.tolist() == pytest.approx([0.1] * 400)
