@@ -184,3 +184,10 @@ def test_a_private_model_reports_its_noise():
         tables["patients"]["diabetes"].to_pylist().count("yes"), abs=250
     )
     assert sum(cohort.share for cohort in private.cohorts()) == pytest.approx(1, abs=0.001)
+
+
+def test_a_threshold_may_be_fractional_and_a_quantile_is_a_share(model):
+    answer = model.count_distribution("age > 50", size=10)
+    assert answer.at_least(2.5) == pytest.approx(answer.probabilities[3:].sum())
+    with pytest.raises(relift.ReliftError, match="from 0 to 1"):
+        answer.quantile(95)

@@ -48,12 +48,14 @@ class GroupCount:
 
     def quantile(self, share: float) -> int:
         """The least count that is not exceeded with at least this probability."""
+        if not 0 <= share <= 1:
+            raise ReliftError(f"A quantile's share must be from 0 to 1, not {share}.")
         cumulative = np.cumsum(self.probabilities)
         return int(np.searchsorted(cumulative, share * cumulative[-1] - 1e-12))
 
 
 def _tail(probabilities: Floats, count: int) -> float:
-    return min(1.0, float(probabilities[max(count, 0) :].sum()))
+    return min(1.0, float(probabilities[np.arange(len(probabilities)) >= count].sum()))
 
 
 def count_in_group(
