@@ -15,6 +15,7 @@ from relift.learning.generative.columns import fit_columns
 from relift.learning.generative.declared import with_declared_rules
 from relift.learning.generative.evidence import Evidence
 from relift.learning.generative.families import FamilyFitter
+from relift.learning.generative.gaps import find_gaps
 from relift.learning.generative.lattice import Slot, connected, slots
 from relift.learning.generative.layout import arrange, check_public
 from relift.learning.generative.links import examine_links
@@ -49,7 +50,7 @@ def learn_generative(counter: Counter, schema: Schema, seed: int) -> Generative:
     blueprint = with_declared_rules(Blueprint(schema, tuple(plans), catalogues, degrees))
     blueprint = find_thresholds(counter, blueprint, samples, found.sizes)
     progress.report("Counting", 2, STAGES)
-    blueprint = rules.find_gaps(counter, blueprint, samples, found.sizes)
+    blueprint = find_gaps(counter, blueprint, samples, found.sizes)
     blueprint = find_means(counter, blueprint, samples, found.sizes)
     blueprint, cohorts = find_cohorts(counter, blueprint, samples, found.sizes)
     blueprint = connected(blueprint)

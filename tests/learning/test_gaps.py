@@ -1,4 +1,4 @@
-"""Times keep their distance from one another, however they are stored and linked."""
+"""Times and amounts keep their distance from one another, however they are stored and linked."""
 
 import numpy as np
 import pandas as pd
@@ -41,3 +41,17 @@ def test_an_event_stays_near_a_visit_that_only_some_events_have():
     labs = tables["labs"].dropna().merge(tables["stays"])
     assert len(labs) > 600
     assert (labs.taken - labs.admitted).dt.days.between(-2, 11).mean() > 0.95
+
+
+def test_an_amount_stays_near_its_namesake_in_a_parent():
+    rng = np.random.default_rng(0)
+    price, item = np.round(rng.lognormal(3, 1, 80), 2), rng.integers(80, size=2000)
+    paid = np.where(rng.random(2000) < 0.7, price[item], np.round(0.9 * price[item], 2))
+    frames = {
+        "items": pd.DataFrame({"id": range(80), "price": price}),
+        "lines": pd.DataFrame({"line": range(2000), "id": item, "Price": paid}),
+    }
+    schema = {"tables": {"items": keyed("id"), "lines": keyed("line", link("id", "items"))}}
+    tables = relift.learn(relift.connect(frames, schema)).sample().to_pandas()
+    lines = tables["lines"].merge(tables["items"])
+    assert (lines.Price == lines.price).mean() == pytest.approx(0.7, abs=0.08)
