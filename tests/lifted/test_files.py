@@ -106,6 +106,8 @@ def test_nothing_is_overwritten_and_nothing_huge_is_begun(tmp_path):
         run("ground", path, "-o", tmp_path / "ground.json")
     with pytest.raises(ReliftError, match="Cannot draw"):
         run("sample", path, "-n", 1, "-o", tmp_path / "s.csv")
+    with pytest.raises(ReliftError, match="written as CSV"):
+        run("sample", path, "-n", 1, "-o", tmp_path / "s.parquet")
     assert list(tmp_path.iterdir()) == [path]
 
 

@@ -17,6 +17,8 @@ from relift.files import check_free, whole_file
 if TYPE_CHECKING:
     from relift.lifted import FactorGraph, ParfactorGraph
 
+OTHER_FORMATS = (".parquet", ".json", ".xlsx", ".sqlite", ".db", ".duckdb", ".gz")
+
 commands = typer.Typer(
     help="Lift, ground, question and sample factor graphs.", no_args_is_help=True
 )
@@ -169,6 +171,8 @@ def sample(
 
     from relift import lifted
 
+    if output.suffix.lower() in OTHER_FORMATS:
+        raise ReliftError(f"Samples of a graph are written as CSV. Name {output} with .csv.")
     _check_output(graph, output, force)
     source = _observed(graph, evidence)
     with _about(graph):
