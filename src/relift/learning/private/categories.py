@@ -135,7 +135,7 @@ def _evident(
     if kept[-1]:
         filled = max(gauge.rows - counts[EMPTY], balanced[-1], 1)
         amount = f"About {max(balanced[-1] / filled, 0.01):.0%}" if sure else "All"
-        remedy = "" if sure else " For names or free text, declare its `kind` instead."
+        remedy = "" if sure else " For names, free text or times, declare its `kind` instead."
         warn(
             f"{amount} of the values of '{gauge.table}.{column.name}' are too rare to release, and "
             f"come out as {OTHER}. To keep them, declare its `values` from a codebook, never from "

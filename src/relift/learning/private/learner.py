@@ -16,8 +16,8 @@ from relift.model.generative import Generative
 from relift.privacy.counter import PrivateCounter
 from relift.privacy.ledger import Contribution
 
-ROUND_NOISES = (0.004, 0.002, 0.001)  # a share with less noise than each earns one more round
-FEWEST_ROUNDS = 3
+ROUND_NOISES = (0.002, 0.001)  # a share with less noise than each earns one more round
+FEWEST_ROUNDS = 4
 
 
 def learn_private(
@@ -44,7 +44,7 @@ def _rounds(estimate: Estimate, split: Split) -> int:
     noise = estimate.gauges[split.units.protect].deviation(split.typical_table)
     more = sum(noise < limit for limit in ROUND_NOISES)
     is_large = any(gauge.sample.share < 1 for gauge in estimate.gauges.values())
-    return FEWEST_ROUNDS + (min(more, 1) if is_large else more)
+    return FEWEST_ROUNDS + (0 if is_large else more)
 
 
 def _contribution(estimate: Estimate, table: str, split: Split) -> Contribution:

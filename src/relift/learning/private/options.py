@@ -13,7 +13,7 @@ from relift.model.terms import Term
 from relift.privacy.selection import Candidate
 from relift.tables.arrays import Ints
 
-CELL_SIGNAL = 4  # a cell holds about so many standard deviations of its noise
+CELL_SIGNAL = 3  # a cell holds about so many standard deviations of its noise
 RESOLUTIONS = (0.6, 1.2)  # of the number of cells a side that this gives
 ORDERED, UNORDERED = 0.85, 1.4  # between an ordered term's cells the fit interpolates
 MOST_CELLS = 20  # a side

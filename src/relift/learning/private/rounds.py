@@ -16,7 +16,7 @@ from relift.privacy.mechanisms import Purpose
 
 SINGLE = "tables with one row for each unit"
 ROUNDING = 1 - 1e-9
-PICKS, AT_NOISE = 0.8, 0.005  # for each term in a round, where a share then has about this noise
+PICKS, AT_NOISE = 1.1, 0.005  # for each term in a round, where a share then has about this noise
 PICKS_RANGE = 0.2, 1.0
 HOPELESS = 1e-3  # the noise of a share at ρ = 1, past which a table earns no more of the budget
 

@@ -20,7 +20,7 @@ from relift.privacy.mechanisms import Purpose
 from relift.tables.arrays import Floats
 
 COUNT = Notation()
-BIAS = 0.1  # the error of a table from which clipping took everything, once it is corrected
+BIAS = 0.06  # the error of a table from which clipping took everything, once it is corrected
 NOISY_CELLS = 8.0  # the error of a typical table, in standard deviations of one cell's share
 
 

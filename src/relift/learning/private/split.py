@@ -12,10 +12,10 @@ from relift.privacy.units import Units
 SIZES, LINKS, DOMAINS, RULES = "sizes", "links", "domains", "rules"
 SELECTION, TABLES = "selection", "tables"
 FOR_THRESHOLDS = 0.25  # of δ
-FOR_UNITS, FOR_ONE_WAY = 0.004, 0.47  # of ρ
+FOR_UNITS, FOR_ONE_WAY = 0.004, 0.52  # of ρ
 FOR_SELECTION = 0.16  # of what those leave
 # What each one-way release gets, where a column gets 1.
-ONE_TO_ONE, ONE_TO_MANY, UNIT_SIZES, FLAG, POPULARITY = 0.3, 3.0, 0.5, 0.3, 6.0
+ONE_TO_ONE, ONE_TO_MANY, UNIT_SIZES, FLAG, POPULARITY = 0.3, 1.8, 0.5, 0.3, 6.0
 CROWDED = 2  # for a column of a table in which a unit has many rows
 LIKENESS = 0.2
 TABLES_PER_TERM = 2.0
