@@ -93,5 +93,8 @@ def _lookup(operand: str, values: tuple[str, ...]) -> str:
     if len(values) <= SHORT_LIST or len(set(values)) < len(values):
         branches = " ".join(f"WHEN {literal(value)} THEN {i}" for i, value in enumerate(values))
         return f"CASE {operand} {branches} ELSE {len(values)} END"
-    member = f"TRY_CAST({operand} AS ENUM({', '.join(map(literal, values))}))"
+    # A failed TRY_CAST spells out the whole type, and `IN (list)` compares with every value.
+    listed = ", ".join(map(literal, values))
+    known = f"CASE WHEN {operand} IN (SELECT UNNEST([{listed}])) THEN {operand} END"
+    member = f"CAST({known} AS ENUM({listed}))"
     return f"COALESCE(CAST(ENUM_CODE({member}) AS INTEGER), {len(values)})"

@@ -77,4 +77,6 @@ def _with_codes(
 
 def _numbered(values: pa.Array, numbers: dict[str, int]) -> Ints:
     """Equal texts get equal numbers, in every public table."""
-    return np.array([numbers.setdefault(v, len(numbers)) for v in values.to_pylist()], np.int64)
+    texts = values.dictionary_encode(null_encoding="encode")
+    distinct = [numbers.setdefault(text, len(numbers)) for text in texts.dictionary.to_pylist()]
+    return np.array(distinct, np.int64)[texts.indices.to_numpy()]
