@@ -95,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("scales", nargs="*", default=["0.1"], metavar="SCALE_FACTOR")
     parser.add_argument("--folder", type=Path, help="where to keep the generated data")
-    parser.add_argument("--memory-limit", default="2GB", help="passed on to `relift learn`")
+    parser.add_argument("--memory-limit", default="1GB", help="passed on to `relift learn`")
     parser.add_argument("--no-privacy", action="store_true", help="leave out the private run")
     arguments = parser.parse_args()
     header = ["Scale factor", "Job", "Seconds / DuckDB's", "CPU seconds / DuckDB's", "Peak MB"]

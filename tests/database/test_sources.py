@@ -14,6 +14,7 @@ import pytest
 import xlsxwriter
 from support.files import folder_of, links_of, names_of, rows_of, sqlite_of
 
+from relift.database.copying import SourceContents, as_source
 from relift.database.sources import open_source
 from relift.errors import ReliftError, ReliftWarning
 
@@ -154,6 +155,13 @@ def test_a_foreign_key_that_pandas_wrote_as_floats_finds_its_rows(tmp_path):
     }
     source = open_source(tmp_path, {"tables": keys})
     assert rows_of(source, "c") == [("1", "a"), ("2.0", "b"), (None, "c")]
+
+
+def test_a_copy_keeps_to_the_limits_of_its_source():
+    source = open_source({"t": pa.table({"a": [1]})}, memory_limit="48MiB", threads=1)
+    copy = as_source(SourceContents(source), source.engine)
+    settings = "SELECT current_setting('memory_limit'), current_setting('threads')"
+    assert copy.engine.execute(settings) == [("48.0 MiB", 1)]
 
 
 def test_limits_reach_the_engine_and_the_spill_folder_goes(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Learn a model from a database."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from relift.api.database import Database, source_of
 from relift.api.model import Model
 from relift.counting.counter import SqlCounter
-from relift.counting.query import Counter
+from relift.counting.query import Counter, CountQuery, Rows
 from relift.database import integrity
 from relift.database.copying import SourceContents, as_source
 from relift.database.engine import Source
@@ -70,19 +71,14 @@ def learn_to_sample(
         raise ReliftError(f"The tolerance must be a number from 0 up, not {tolerance}.")
     check_public(source.schema)
     integrity.check(source)
-    contents = SourceContents(source)
-    public = {}
-    for table in source.schema.tables:
-        if table.public:
-            rows = source.engine.fetch(
-                f"{contents.select(table.name)} LIMIT {MOST_PUBLIC_ROWS + 1}"
+    copied = [table.name for table in source.schema.tables if table.public]
+    sizes = SqlCounter(source).tabulate([CountQuery(Rows(name)) for name in copied])
+    for name, size in zip(copied, sizes, strict=True):
+        if size > MOST_PUBLIC_ROWS:
+            raise ReliftError(
+                f"Public table '{name}' has over {MOST_PUBLIC_ROWS:,} rows, the limit for one "
+                "that is copied into a model. Give a coarser catalogue."
             )
-            if len(rows) > MOST_PUBLIC_ROWS:
-                raise ReliftError(
-                    f"Public table '{table.name}' has over {MOST_PUBLIC_ROWS:,} rows, the limit "
-                    "for one that is copied into a model. Give a coarser catalogue."
-                )
-            public[table.name] = rows
     ledger = None
     with threadpool_limits(1, "blas"):  # the matrices are small, and more threads only spin
         if privacy is None:
@@ -91,7 +87,10 @@ def learn_to_sample(
             from relift.api.privacy import learn_privately
 
             generative, ledger = learn_privately(source, privacy, seed)
+            gc.collect()  # its counter's frames refer to each other, and may hold a gigabyte
     generative, lifting = lift(generative, tolerance)
+    contents = SourceContents(source)  # read last, so as not to be held while learning
+    public = {name: source.engine.fetch(contents.select(name)) for name in copied}
     return Learned(generative, public, None, ledger, lifting)
 
 
@@ -107,5 +106,5 @@ def learn_whole(
         blueprint = learned.generative.blueprint
         largest = max(blueprint.rows(plan) for plan in blueprint.tables)
         scale = min(1.0, CLASS_LEVEL_ROWS / max(largest, 1))
-        source = as_source(Synthetic.of(learned, scale, seed))
+        source = as_source(Synthetic.of(learned, scale, seed), source.engine)
     return replace(learned, class_level=learn_multinet(source, learned.encoders, counter))

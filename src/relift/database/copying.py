@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from relift.database.contents import Contents
 from relift.database.embedded import Embedded
-from relift.database.engine import Source, listed, quoted
+from relift.database.engine import Engine, Source, listed, quoted
 from relift.database.schema import Schema
 from relift.database.types import duckdb_type
 
@@ -34,9 +34,9 @@ class SourceContents:
                 yield table.name, self.source.engine.fetch(self.select(table.name))
 
 
-def as_source(contents: Contents) -> Source:
+def as_source(contents: Contents, limited_like: Engine | None = None) -> Source:
     """Each column has its schema's storage, so an untyped one is spelled as in a CSV file."""
-    engine = Embedded.start()
+    engine = limited_like.another() if isinstance(limited_like, Embedded) else Embedded.start()
     for name, rows in contents.chunks(spelled=True):
         cells = ", ".join(
             f"CAST({quoted(column.name)} AS {duckdb_type(column)}) AS {quoted(column.name)}"

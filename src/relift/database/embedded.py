@@ -58,6 +58,13 @@ class Embedded:
         connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
         return cls(connection, {}, scratch)
 
+    def another(self) -> "Embedded":
+        """An engine without tables, under the same limits on memory and threads."""
+        ((memory_limit, threads),) = self.execute(
+            "SELECT current_setting('memory_limit'), current_setting('threads')"
+        )
+        return Embedded.start(memory_limit, threads)
+
     def relation(self, table: str) -> str:
         return self.relations[table]
 

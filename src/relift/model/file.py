@@ -4,7 +4,7 @@ import math
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -21,6 +21,7 @@ from relift.privacy.ledger import Ledger
 
 FORMAT = "relift-model"
 VERSION = 1
+BATCH_ROWS = 1 << 18
 LARGEST = 4 << 30  # bytes, unpacked
 DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, msgspec.MsgspecError, pa.ArrowException),
@@ -64,14 +65,22 @@ def save(learned: Learned, path: Path, *, force: bool) -> None:
         "model.json": msgspec.json.encode(body, enc_hook=encode),
         "arrays.bin": arrays,
     }
-    for number, rows in enumerate(learned.public.values()):
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_file(sink, rows.schema) as writer:
-            writer.write_table(rows.combine_chunks())
-        members[f"public/{number}.arrow"] = sink.getvalue().to_pybytes()
-    with whole_file(path, force=force) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with (
+        whole_file(path, force=force) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
         for name, content in members.items():  # a bare ZipInfo has a fixed date
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
+        for number, rows in enumerate(learned.public.values()):
+            with archive.open(f"public/{number}.arrow", "w", force_zip64=True) as member:
+                _write_rows(rows.unify_dictionaries(), member)
+
+
+def _write_rows(rows: pa.Table, member: IO[bytes]) -> None:
+    """In batches of one size, so that the bytes do not depend on how the rows were read."""
+    with pa.ipc.new_file(member, rows.schema) as writer:
+        for start in range(0, len(rows), BATCH_ROWS):
+            writer.write_table(rows.slice(start, BATCH_ROWS).combine_chunks())
 
 
 def load(path: Path) -> Learned:

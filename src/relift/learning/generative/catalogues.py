@@ -16,20 +16,21 @@ from relift.tables.arrays import Ints
 
 
 def fit_catalogues(counter: Counter, schema: Schema) -> tuple[Catalogue, ...]:
-    names = [table.name for table in schema.tables if table.public]
-    wanted = [(Rows(name), column) for name in names for column in schema.attributes(name)]
-    encoders = dict(zip(wanted, fit_encoders(counter, wanted), strict=True))
-    sizes = counter.tabulate([CountQuery(Rows(name)) for name in names])
+    whole = {t.name: Rows(t.name, 1.0, t.primary_key) for t in schema.tables if t.public}
+    counted = counter.tabulate([CountQuery(Rows(name)) for name in whole])
+    sizes = dict(zip(whole, map(int, counted), strict=True))
+    wanted = [(rows, column) for name, rows in whole.items() for column in schema.attributes(name)]
+    encoders = dict(zip(wanted, fit_encoders(counter, wanted, sizes), strict=True))
     bare = tuple(
         Catalogue(
             name,
-            int(size),
-            tuple(ColumnPlan(c.name, encoders[Rows(name), c]) for c in schema.attributes(name)),
+            size,
+            tuple(ColumnPlan(c.name, encoders[whole[name], c]) for c in schema.attributes(name)),
             next((link.parent_columns for link in schema.links_to(name)), ()),
             (),
             (),
         )
-        for name, size in zip(names, sizes, strict=True)
+        for name, size in sizes.items()
     )
     blueprint, numbers = Blueprint(schema, (), bare, {}), dict[str, int]()
     return tuple(_with_codes(counter, blueprint, catalogue, numbers) for catalogue in bare)
@@ -79,4 +80,4 @@ def _numbered(values: pa.Array, numbers: dict[str, int]) -> Ints:
     """Equal texts get equal numbers, in every public table."""
     texts = values.dictionary_encode(null_encoding="encode")
     distinct = [numbers.setdefault(text, len(numbers)) for text in texts.dictionary.to_pylist()]
-    return np.array(distinct, np.int64)[texts.indices.to_numpy()]
+    return np.asarray(pa.array(distinct, pa.int64()).take(texts.indices))
