@@ -2,11 +2,11 @@
 
 SDV brings PyTorch, so it lives in an environment of its own:
 
-    python -m venv /tmp/sdv-env && /tmp/sdv-env/bin/pip install 'sdv>=2,<3'
-    python benchmarks/sdv_peer.py --python /tmp/sdv-env/bin/python
+    python -m venv PEER && PEER/bin/pip install 'sdv>=2,<3'
+    python benchmarks/sdv_peer.py --python PEER/bin/python
 
 Both are timed as whole processes, from reading CSV files to writing them, and in CPU seconds,
-which stay comparable when HMA's run is kept from a busier hour. Neither has a budget, and no
+which stay comparable when `--keep` reuses an earlier run of HMA. Neither has a budget, and no
 table is public, because HMA has no such notion.
 """
 
