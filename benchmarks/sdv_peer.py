@@ -91,7 +91,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("databases", nargs="*", type=harness.database_name)
-    parser.add_argument("--python", type=Path, default="/tmp/sdv-env/bin/python", help="SDV's")
+    parser.add_argument("--python", type=Path, required=True, help="the interpreter that has SDV")
     parser.add_argument("--keep", type=Path, help="a folder that keeps HMA's results between runs")
     options = parser.parse_args()
     harness.require_data()
