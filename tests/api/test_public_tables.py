@@ -1,4 +1,5 @@
 import duckdb
+import pyarrow as pa
 import pytest
 
 import relift
@@ -34,3 +35,21 @@ def test_a_public_table_past_the_limit_is_refused(pharmacy, monkeypatch):
     monkeypatch.setattr("relift.api.learn.MOST_PUBLIC_ROWS", 9)
     with pytest.raises(relift.ReliftError, match="'drugs' has over 9 rows"):
         relift.learn(pharmacy, public=["drugs"])
+
+
+def test_a_private_model_knows_which_public_free_text_is_empty():
+    notes = [f"note {n} on this drug" if n % 4 else None for n in range(400)]
+    tables = {
+        "drugs": pa.table({"drug": range(400), "note": notes}),
+        "people": pa.table({"person": range(800), "drug": [n % 400 for n in range(800)]}),
+    }
+    link = {"columns": ["drug"], "references": "drugs"}
+    schema = {
+        "drugs": {"primary_key": ["drug"], "columns": {"note": {"kind": "text"}}},
+        "people": {"primary_key": ["person"], "foreign_keys": [link]},
+    }
+    with relift.connect(tables, {"tables": schema}) as database:
+        privacy = relift.Privacy(epsilon=10, protect="people", public=["drugs"])
+        model = relift.learn(database, privacy=privacy)
+    assert model.probability("note(D) = empty") == pytest.approx(0.25, abs=0.01)
+    assert model.sample()["drugs"]["note"].to_pylist() == notes

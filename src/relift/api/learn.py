@@ -2,8 +2,10 @@
 
 import gc
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
+import pyarrow.compute as pc
 from msgspec import structs
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +16,7 @@ from relift.counting.query import Counter, CountQuery, Rows
 from relift.database import integrity
 from relift.database.copying import SourceContents, as_source
 from relift.database.engine import Source
+from relift.encoding.encoders import Placeholder
 from relift.errors import ReliftError
 from relift.learning.generative.exact import learn_generative
 from relift.learning.generative.layout import check_public
@@ -102,9 +105,25 @@ def learn_whole(
 
     counter = None if privacy else SqlCounter(source)
     learned = learn_to_sample(source, privacy, tolerance, seed, counter)
-    if privacy:
-        blueprint = learned.generative.blueprint
-        largest = max(blueprint.rows(plan) for plan in blueprint.tables)
-        scale = min(1.0, CLASS_LEVEL_ROWS / max(largest, 1))
-        source = as_source(Synthetic.of(learned, scale, seed), source.engine)
-    return replace(learned, class_level=learn_multinet(source, learned.encoders, counter))
+    if not privacy:
+        return replace(learned, class_level=learn_multinet(source, learned.encoders, counter))
+    blueprint = learned.generative.blueprint
+    largest = max(blueprint.rows(plan) for plan in blueprint.tables)
+    scale = min(1.0, CLASS_LEVEL_ROWS / max(largest, 1))
+    sample = as_source(Synthetic.of(_without_free_text(learned), scale, seed), source.engine)
+    with closing(sample.engine):
+        return replace(learned, class_level=learn_multinet(sample, learned.encoders))
+
+
+def _without_free_text(learned: Learned) -> Learned:
+    """A network sees only whether such a cell is empty, and they are most of a large catalogue."""
+    public = dict(learned.public)
+    for name, rows in learned.public.items():
+        for column, encoder in learned.encoders[name].items():
+            storage = learned.schema.table(name).column(column).storage
+            if isinstance(encoder, Placeholder) and storage in ("text", "untyped"):
+                marks = pc.if_else(rows[column].is_valid(), "x", None)
+                public[name] = public[name].set_column(
+                    rows.column_names.index(column), column, marks
+                )
+    return replace(learned, public=public)
