@@ -15,7 +15,8 @@ class Neighbours:
     """
 
     def __init__(self, points: Floats, radius: float) -> None:
-        self._points, self._radius = points, radius
+        self._points = np.ascontiguousarray(points)  # or each `take` would copy them all
+        self._radius = radius
         count, dimensions = points.shape
         slabs = min(_SLABS, count)
         self._below = np.zeros((dimensions, slabs + 1, -(-count // 64) * 8), np.uint8)
