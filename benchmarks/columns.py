@@ -38,7 +38,7 @@ class Counted:
         self._tally = Tally((table["x"].combine_chunks(),), table["n"].to_numpy())
 
     def tally(self, queries):
-        return [self._tally]
+        return [self._tally for _ in queries]
 
 
 def timed(work):
